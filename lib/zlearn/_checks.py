@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,37 +15,68 @@ Indices = NDArray[np.intp]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
-def real_number(name: str, value: Any) -> float:
-    """``value`` as a finite float."""
-    if isinstance(value, str | bytes | bool) or np.ndim(value) or np.iscomplexobj(value):
-        raise TypeError(f"{name} must be one real number, not {value!r}")
+def real_number(
+    name: str, value: Any, least: float = -math.inf, most: float = math.inf, why: str = ""
+) -> float:
+    """``value`` as a finite float from ``least`` to ``most``. ``why`` explains those limits."""
     try:
+        if isinstance(value, str | bytes | bool) or np.ndim(value) or np.iscomplexobj(value):
+            raise TypeError
         number = float(value)
     except TypeError:
         raise TypeError(f"{name} must be one real number, not {value!r}") from None
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}")
+    return _within(name, number, least, most, why)
+
+
+def _within(name: str, number: Any, least: float, most: float, why: str) -> Any:
+    if not least <= number <= most:
+        span = (
+            f"at least {least:.15g}"
+            if most == math.inf
+            else f"at most {most:.15g}"
+            if least == -math.inf
+            else f"from {least:.15g} to {most:.15g}"
+        )
+        raise ValueError(f"{name} must be {span}, not {number}{why and ': '}{why}")
     return number
 
 
-def positive_number(name: str, value: Any) -> float:
+def positive_number(name: str, value: Any, most: float = math.inf, why: str = "") -> float:
     """``value`` as a finite float above zero."""
-    number = real_number(name, value)
-    if number <= 0:
+    if (number := real_number(name, value, most=most, why=why)) <= 0:
         raise ValueError(f"{name} must be greater than 0, not {number:g}")
     return number
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
+def whole_number(
+    name: str, value: Any, least: int = 1, most: float = math.inf, why: str = ""
+) -> int:
     """``value`` as an int of at least ``least``. A float such as 1e4 is accepted."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         value = real_number(name, value)
     if value != int(value) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value}")
-    return int(value)
+    return _within(name, int(value), -math.inf, most, why)
 
 
-def real_array(name: str, values: Any, ndim: int | None = None) -> Floats:
+def one_of(name: str, value: Any, options: Collection[str | None]) -> Any:
+    """``value``, which must be one of the ``options``."""
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}"
+        )
+    return value
+
+
+def real_array(
+    name: str,
+    values: Any,
+    ndim: int | None = None,
+    least: float = -math.inf,
+    most: float = math.inf,
+) -> Floats:
     """``values`` as a finite float64 array, copied only if its type is another."""
     try:
         if np.iscomplexobj(values):
@@ -57,6 +89,8 @@ def real_array(name: str, values: Any, ndim: int | None = None) -> Floats:
     if not np.isfinite(array).all():
         first = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise ValueError(f"{name} has NaN or infinity, first at {first}: drop or replace it")
+    for extreme in (array.min(), array.max()) if array.size and least > -math.inf else ():
+        _within(name, extreme, least, most, "")
     return array
 
 

@@ -1,5 +1,6 @@
 """Verdicts on published statements, given in the cell that checks them."""
 
+from zlearn._checks import one_of
 from zlearn.display._markdown import one_line, publish
 from zlearn.display.checks import failures
 
@@ -27,8 +28,7 @@ def claim(where: str, published: str, computed: str, verdict: str) -> None:
     >>> display.claim("Eq. (1)", "$2^3 = 8$", f"{2**3}", "confirmed")  # doctest: +ELLIPSIS
     {'text/markdown': ...Eq. (1): confirmed...
     """
-    if verdict not in VERDICTS:
-        raise ValueError(f"verdict must be one of {', '.join(VERDICTS)}, not {verdict!r}")
+    one_of("verdict", verdict, VERDICTS)
     if failures():
         verdict, computed = (
             "verdict withheld",

@@ -13,6 +13,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
+from zlearn._checks import whole_number
 from zlearn.display._markdown import one_line
 from zlearn.display.figures import PRINT_DPI, encode, image_tag, publish_caption, screen_width
 
@@ -164,12 +165,9 @@ def slider(
     <Slider on slope: 1, 2>...
     """
     values = list(values)
-    if not 2 <= len(values) <= MAX_FRAMES:
-        raise ValueError(f"values must hold 2 to {MAX_FRAMES} settings, not {len(values)}")
-    start = len(values) // 2 if start is None else start
-    if not -len(values) <= start < len(values):
-        raise ValueError(f"start must be an index into the {len(values)} values, not {start}")
-    shown = Slider(draw, values, label, alt, start % len(values))
+    count = whole_number("the number of values", len(values), 2, MAX_FRAMES)
+    start = whole_number("start", count // 2 if start is None else start, -count, count - 1)
+    shown = Slider(draw, values, label, alt, start % count)
     display(shown, metadata={"image/png": {"width": shown.width, "alt": shown.alt}})
     display({"text/html": STAND_IN % shown.image(shown.start)}, raw=True)
     publish_caption(name, caption, alt)

@@ -13,8 +13,6 @@ import pandas as pd
 from zlearn._checks import Floats, Seed, real_array, whole_number
 from zlearn.graphical.markov import Nodes, check_graph, factorisation, node_sets
 
-__all__ = ["DiscreteModel", "conditional_information"]
-
 # A joint table of this many states takes 130 MB.
 MOST_CELLS = 2**24
 

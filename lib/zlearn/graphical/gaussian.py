@@ -11,14 +11,6 @@ from zlearn._checks import Floats, Seed, positive_number, real_number, whole_num
 from zlearn._tables import as_covariance, check_independent, quoted
 from zlearn.graphical.markov import check_graph, node_sets
 
-__all__ = [
-    "concentration",
-    "covariance",
-    "partial_correlation",
-    "random_dag",
-    "sample_gaussian",
-]
-
 
 def concentration(graph: nx.Graph) -> pd.DataFrame:
     r"""The concentration matrix :math:`K = \Sigma^{-1}` of the Gaussian model on ``graph``.
@@ -94,9 +86,8 @@ def random_dag(
     >>> random_dag(4, degree=3, rng=0).number_of_edges()
     6
     """
-    p, degree = whole_number("p", p, least=2), real_number("degree", degree)
-    if not 0 <= degree <= p - 1:
-        raise ValueError(f"degree must lie between 0 and p - 1 = {p - 1}, not {degree:g}")
+    p = whole_number("p", p, least=2)
+    degree = real_number("degree", degree, 0, p - 1)
     if np.shape(weights) != (2,):
         raise ValueError(f"weights must be an interval (low, high), not {weights!r}")
     low, high = sorted(real_number("weights", end) for end in weights)

@@ -9,8 +9,6 @@ import networkx as nx
 
 from zlearn._tables import listing, quoted
 
-__all__ = ["Independence", "factorisation", "global_markov", "local_markov", "separated"]
-
 Nodes = tuple[Hashable, ...]
 # The statements about a graph of this many nodes already number up to 400,000.
 MOST_LISTED = 14

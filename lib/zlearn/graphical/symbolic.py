@@ -12,8 +12,6 @@ from sympy.polys.matrices import DomainMatrix
 
 from zlearn.graphical.markov import check_graph, node_sets
 
-__all__ = ["partial_correlation_minors", "symbolic_concentration", "symbolic_covariance"]
-
 # The number of terms grows exponentially with the number of independent cycles.
 MOST_NODES = 30
 MOST_CYCLES = 15

@@ -17,8 +17,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from zlearn._checks import real_array
 
-__all__ = ["LatentTree"]
-
 # There is a cumulant for each subset of the leaves, and 3^12 pairs of nested subsets.
 MOST_LEAVES = 12
 Leaves = tuple[Hashable, ...]

@@ -12,11 +12,7 @@ Potential = Callable[..., Any]
 
 def checked_noise(noise: Any) -> float:
     """``noise`` as the chance of a flipped label."""
-    if not 0 <= (noise := real_number("noise", noise)) <= 0.5:
-        raise ValueError(
-            f"noise is the chance of a flipped label, from 0 to 0.5, not {noise:g}"
-        )
-    return noise
+    return real_number("noise", noise, 0, 0.5, "it is the chance of a flipped label")
 
 
 def _one_value(potential: Potential, stability: float) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from zlearn._checks import Floats, real_array
 
 BLOCK = 2**16  # fields held at once, which stay in the cache; affects only speed
+LARGEST = 1e290  # of a parameter, so that log Z cannot overflow
 
 
 class Machine(NamedTuple):
@@ -64,9 +65,9 @@ class Machine(NamedTuple):
 def checked_machine(weights: Any, visible_bias: Any, hidden_bias: Any) -> Machine:
     """A user's parameters as finite arrays whose shapes agree."""
     machine = Machine(
-        real_array("weights", weights, 2),
-        real_array("visible_bias", visible_bias, 1),
-        real_array("hidden_bias", hidden_bias, 1),
+        real_array("weights", weights, 2, -LARGEST, LARGEST),
+        real_array("visible_bias", visible_bias, 1, -LARGEST, LARGEST),
+        real_array("hidden_bias", hidden_bias, 1, -LARGEST, LARGEST),
     )
     shape = (len(machine.hidden_bias), len(machine.visible_bias))
     if machine.weights.shape != shape:
@@ -75,9 +76,6 @@ def checked_machine(weights: Any, visible_bias: Any, hidden_bias: Any) -> Machin
             f"weights must have shape (hidden, visible) = {shape} to match hidden_bias and "
             f"visible_bias, not {machine.weights.shape}{hint}"
         )
-    for name, values in zip(machine._fields, machine, strict=True):
-        if np.abs(values).max(initial=0) > 1e290:
-            raise ValueError(f"{name} has an entry above 1e290, so log Z may overflow: rescale")
     return machine
 
 

@@ -24,9 +24,7 @@ CHAINS, DRAWS_A_CHAIN = 256, 16
 FIRST_STEPS, MOST_GROWTH = 1000, 8  # of a run, and from one to the next; they affect only speed
 # Every draw is scored under every mode. 30 nats below the best, 1,024 hold 1e-10 of its mass.
 MOST_MODES, NEGLIGIBLE = 1024, 30
-NEW_MASS = (
-    0.003  # a search that adds less than this share, about one chain's, has found nothing
-)
+NEW_MASS = 0.003  # a search that adds a lesser share, about one chain's, has found nothing
 EVEN_SHARE = 0.2  # of the draws go evenly to all modes, since mean-field masses are only bounds
 ITERATIONS = 30  # of mean field; a start that has not settled by then is still a proposal
 FRINGE_SWEEPS = 100  # of Gibbs sampling, to spread the draws over their modes
@@ -86,11 +84,8 @@ def annealed_log_partition(
     True
     """
     machine = checked_machine(weights, visible_bias, hidden_bias).smaller_visible()
-    if (tolerance := positive_number("tolerance", tolerance)) > 0.2:
-        raise ValueError(
-            f"tolerance must be at most 0.2, not {tolerance:g}: beyond that a few chains "
-            "hold all the weight and the error bar cannot be trusted"
-        )
+    why = "beyond that a few chains hold all the weight and the error bar cannot be trusted"
+    tolerance = positive_number("tolerance", tolerance, 0.2, why)
     max_steps = whole_number("max_steps", max_steps)
     rng = np.random.default_rng(rng)
     ladder, modes = _pilot_ladder(machine, rng), _Modes(machine, rng)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from zlearn._checks import Floats, Seed, positive_number, real_number, whole_number
+from zlearn._checks import Floats, Seed, one_of, positive_number, real_number, whole_number
 from zlearn._progress import progress
 from zlearn._tables import as_frame, as_table, listing
 from zlearn.estimate import Estimate
@@ -22,10 +22,7 @@ from zlearn.rbm.annealing import annealed_log_partition
 from zlearn.rbm.partition import can_enumerate, log_partition
 
 EXACT_SAMPLING_TERMS = 2**26  # about a second
-LEAST_EPOCHS, LEAST_STEPS = (
-    10,
-    5000,
-)  # scikit-learn's epochs; the steps that a short table needs
+LEAST_EPOCHS, LEAST_STEPS = 10, 5000  # scikit-learn's epochs; the steps a short table needs
 
 
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -118,8 +115,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train from random weights on the rows of ``X``. ``y`` is ignored."""
-        if self.method not in ("pcd", "exact"):
-            raise ValueError(f"method must be 'pcd' or 'exact', not {self.method!r}")
+        one_of("method", self.method, ("pcd", "exact"))
         data, rng = self._visible(X, reset=True), np.random.default_rng(self.random_state)
         self.__dict__.pop("components_", None)  # a fit that fails must not leave the last one
         self._chains: Chains | None = None
@@ -245,11 +241,6 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         log_z = annealed_log_partition(*machine, rng=np.random.default_rng(self.random_state))
         return logs - log_z.value, log_z.error
 
-    def _penalty(self) -> float:
-        if (sparsity := real_number("sparsity", self.sparsity)) < 0:
-            raise ValueError(f"sparsity must be 0 or more, not {sparsity:g}")
-        return sparsity
-
     def _initial(self, data: Any, spread: float, rng: np.random.Generator) -> Machine:
         """Random weights, with biases that keep the visible means near those of the data."""
         shape = whole_number("n_components", self.n_components), data.shape[1]
@@ -261,9 +252,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self, machine: Machine, data: Any, rng: np.random.Generator, epochs: int | None = None
     ) -> Self:
         """A whole fit of ``epochs`` epochs, or by default one epoch of an open-ended fit."""
-        rate, sparsity = positive_number("learning_rate", self.learning_rate), self._penalty()
-        if rate > 1e3:
-            raise ValueError(f"learning_rate {rate:g} is too large to learn: try 0.1 or less")
+        rate = positive_number("learning_rate", self.learning_rate, 1e3, "try 0.1 or less")
+        sparsity = real_number("sparsity", self.sparsity, least=0)
         size = min(whole_number("batch_size", self.batch_size), len(data))
         # A new chain has its hidden units midway between their states, and has seen no data.
         midway = np.append(np.zeros_like(machine.hidden_bias), 1).astype(np.float32)[None]
@@ -289,7 +279,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         starts = [
             self._initial(data, 0.5, rng) for _ in range(whole_number("n_init", self.n_init))
         ]
-        machine, result = _likelihood.best_fit(starts, data, self._penalty(), *limits)
+        sparsity = real_number("sparsity", self.sparsity, least=0)
+        machine, result = _likelihood.best_fit(starts, data, sparsity, *limits)
         if not result.success:
             warnings.warn(
                 f"L-BFGS stopped after {result.nit} iterations with the gradient above tol. "

@@ -140,12 +140,8 @@ def tropical_dimension(
     >>> rbm.tropical_dimension(7, 15).dimension
     127
     """
-    n, k = whole_number("n_visible", n_visible), whole_number("n_hidden", n_hidden, least=0)
-    if n > MAX_CUBE or k > MAX_SLICINGS:
-        raise ValueError(
-            f"n_visible must be at most {MAX_CUBE} and n_hidden at most {MAX_SLICINGS}, not "
-            f"{n} and {k}: use rbm.dimension for larger machines"
-        )
+    n = whole_number("n_visible", n_visible, 1, MAX_CUBE, "use rbm.dimension")
+    k = whole_number("n_hidden", n_hidden, 0, MAX_SLICINGS, "use rbm.dimension")
     trials, rng = whole_number("trials", trials, least=0), np.random.default_rng(rng)
     states, ceiling = cube(n).astype(np.int64), _ceiling(n, k)
 

@@ -11,7 +11,7 @@ import sympy as sp
 
 from zlearn._checks import positive_number, whole_number
 
-MAX_UNITS = 8
+MAX_UNITS = 8  # the ideal has a generator for every visible state
 
 
 def fibre_ideal(
@@ -64,12 +64,8 @@ def fibre_ideal(
     >>> print(singular.rlct(ideal).lam)
     3/2
     """
-    n, k = whole_number("n_visible", n_visible), whole_number("n_hidden", n_hidden, least=0)
-    if max(n, k) > MAX_UNITS:
-        raise ValueError(
-            f"n_visible and n_hidden must be at most {MAX_UNITS}, not {n} and {k}: "
-            "the ideal has a generator for every visible state"
-        )
+    n = whole_number("n_visible", n_visible, 1, MAX_UNITS)
+    k = whole_number("n_hidden", n_hidden, 0, MAX_UNITS)
     excess = _rationals("exp_weights", exp_weights, (k, n)) - 1
     odds = _rationals("exp_hidden_bias", exp_hidden_bias, (k,))
     p = odds / (1 + odds)

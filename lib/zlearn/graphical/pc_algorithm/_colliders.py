@@ -43,6 +43,10 @@ def weigh_triples(
         shift = first[nodes] + counts - counts.cumsum()
         return place, neighbour[np.arange(len(place)) + shift[place]]
 
+    def between(*columns: Indices) -> Floats:
+        nodes = np.column_stack(columns).T.copy()
+        return test.strengths(nodes, len(nodes) - 2)[0]
+
     arc, j = neighbours(centre)
     i, k = neighbour[arc], centre[arc]
     triples = np.column_stack((i, k, j))[(i < j) & ~edges[i, j]]
@@ -59,8 +63,8 @@ def weigh_triples(
         least = []
         for middle in (k, np.full_like(k, -1)):
             rest = np.column_stack((middle, i, j))
-            strength = test.between(np.column_stack((found, rest)))
-            np.minimum.at(strength, place, test.between(np.column_stack((single, rest[place]))))
+            strength = between(found, rest)
+            np.minimum.at(strength, place, between(single, rest[place]))
             least.append(strength)
         gap = least[0] - least[1]
         decided = (np.abs(gap) > test.margin) & ~skeleton.adjacent[i, j]

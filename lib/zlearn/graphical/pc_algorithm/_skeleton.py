@@ -7,7 +7,6 @@ separates a pair, we test all the sets of one size together, and keep the one th
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain, combinations, count, islice
 
 import numpy as np
@@ -65,8 +64,8 @@ def find_skeleton(
     for i, j in required:
         kept[i, j] = kept[j, i] = True
     removable &= ~kept
-    found: list[tuple[Indices, Indices]] = []
-    work = 0.0
+    keys, sets = np.array([p * p]), np.empty((1, 0), dtype=np.intp)
+    work, has_stalled = 0.0, False
     for depth in count(1):
         # Frozen for the whole depth, which is what makes the order of the nodes irrelevant.
         pool = ~np.eye(p, dtype=bool) if exhaustive else removable | kept
@@ -77,21 +76,18 @@ def find_skeleton(
         tests = sum(math.comb(d, depth) * (d - depth) for d in degree.tolist() if d > depth)
         work += tests * depth**2
         # Once a costly search stops removing edges, all the deeper ones can be foreseen.
-        stalled = work > MOST_WORK / 100 and found and not len(found[-1][0])
-        foreseen = 2.0 ** min(degree.max(), 99) * (degree.max() / 2) ** 3 if stalled else work
+        is_foreseen = has_stalled and work > MOST_WORK / 100
+        foreseen = (
+            2.0 ** min(degree.max(), 99) * (degree.max() / 2) ** 3 if is_foreseen else work
+        )
         _check_feasible(test, degree, depth, foreseen if max_depth is None else 0)
-        keys, sets = _separate(test, pool, removable, degree, depth, tests)
-        low, high = np.divmod(keys, p)
-        removable[low, high] = removable[high, low] = False
-        found.append((keys, sets))
-
-    keys = np.concatenate([*(keys for keys, _ in found), [p * p]])
-    width = max((sets.shape[1] for _, sets in found if len(sets)), default=0)
-    padded = np.full((len(keys), width), -1)
-    keys.sort()
-    for pairs, sets in found[:width]:
-        padded[keys.searchsorted(pairs), : sets.shape[1]] = sets
-    return Skeleton(removable | kept, keys, padded, complete)
+        pairs, chosen = _separate(test, pool, removable, degree, depth, tests)
+        if not (has_stalled := not len(pairs)):
+            low, high = np.divmod(pairs, p)
+            removable[low, high] = removable[high, low] = False
+            padding = np.full((len(sets), depth - sets.shape[1]), -1)
+            keys, sets = np.append(keys, pairs), np.block([[sets, padding], [chosen]])
+    return Skeleton(removable | kept, np.sort(keys), sets[keys.argsort()], complete)
 
 
 def _check_feasible(test: IndependenceTest, degree: Indices, depth: int, work: float) -> None:
@@ -122,32 +118,35 @@ def _separate(
     """The keys of the pairs that ``depth`` nodes separate, and the best set for each."""
     bound = test.bound(depth)
     hits: list[tuple] = [(np.arange(0), np.zeros(0), np.zeros((0, depth), dtype=np.intp))]
-    bar = progress(None, f"PC, sets of {depth}", tests) if tests > 30 * BATCH else None
-    for stars in _stars(pool, degree, depth):
-        for subsets, strength in test.around(stars, _subsets(len(stars) - 1, depth)):
+    with progress(None, f"PC, sets of {depth}", tests) as bar:
+        for stars, subsets in _batches(pool, degree, depth):
+            places = np.vstack([subsets, np.indices((len(stars), subsets.shape[1]))[0]])
+            nodes = stars[places].swapaxes(1, 2).reshape(len(places), -1)
+            strength = test.strengths(nodes, depth).reshape(*stars[1:].shape, -1)
             # Rounded, so that a tie is settled by the nodes' names and not by rounding error.
             rank = np.fmin(strength, 2).astype(np.float32) + TIE
             best = rank.argmin(axis=2)
-            least = best + len(subsets) * np.arange(best.size).reshape(best.shape)
-            is_separated = (strength.take(least) <= bound) & removable[stars[0], stars[1:]]
-            j, star = is_separated.nonzero()
-            if len(j):
-                u, v = stars[0, star], stars[j + 1, star]
-                keys = np.minimum(u, v) * len(pool) + np.maximum(u, v)
-                sets = stars[subsets[best[j, star]], star[:, None]]
-                hits.append((keys, rank.take(least[j, star]), sets))
-            if bar is not None:
-                bar.update(min(best.size * len(subsets), tests - bar.n))
-    if bar is not None:
-        bar.close()
+            least = best + subsets.shape[1] * np.arange(best.size).reshape(best.shape)
+            j, star = np.nonzero(
+                (strength.take(least) <= bound) & removable[stars[0], stars[1:]]
+            )
+            u, v = stars[0, star], stars[j + 1, star]
+            keys = np.minimum(u, v) * len(pool) + np.maximum(u, v)
+            hits.append(
+                (keys, rank.take(least[j, star]), stars[subsets[:, best[j, star]], star].T)
+            )
+            bar.update(min(strength.size, tests - bar.n))
     keys, ranks, sets = map(np.concatenate, zip(*hits, strict=True))
     order = np.lexsort((*sets.T[::-1], ranks, keys))
     keys, first = np.unique(keys[order], return_index=True)
     return keys, sets[order[first]]
 
 
-def _stars(pool: Flags, degree: Indices, depth: int) -> Iterator[Indices]:
-    """Batches of nodes of like degree; a column is one node, then its padded neighbours."""
+def _batches(pool: Flags, degree: Indices, depth: int) -> Iterator[tuple[Indices, Indices]]:
+    """Nodes of like degree, and some sets of ``depth`` places among their neighbours.
+
+    A column of the first is one node, then its neighbours, padded with the node itself.
+    """
     centres = np.argsort(-degree)[: np.count_nonzero(degree > depth)]
     while len(centres):
         d = int(degree[centres[0]])
@@ -156,20 +155,6 @@ def _stars(pool: Flags, degree: Indices, depth: int) -> Iterator[Indices]:
         stars = batch[:, None].repeat(d + 1, axis=1)
         filled = np.arange(d) < degree[batch, None]
         stars[:, 1:][filled] = np.flatnonzero(pool[batch]) % len(pool)
-        yield stars.T
-
-
-def _subsets(d: int, depth: int) -> Iterator[Indices]:
-    """All sets of ``depth`` places out of 1, ..., d, in blocks."""
-    rows = max(1, BATCH // d)
-    if math.comb(d, depth) <= rows:
-        yield _few_subsets(d, depth)
-        return
-    places = chain.from_iterable(combinations(range(1, d + 1), depth))
-    while len(block := np.fromiter(islice(places, rows * depth), dtype=np.intp)):
-        yield block.reshape(-1, depth)
-
-
-@lru_cache(maxsize=512)
-def _few_subsets(d: int, depth: int) -> Indices:
-    return np.array(list(combinations(range(1, d + 1), depth)), dtype=np.intp)
+        places = chain.from_iterable(combinations(range(1, d + 1), depth))
+        while len(block := np.fromiter(islice(places, (BATCH // d + 1) * depth), np.intp)):
+            yield stars.T, block.reshape(-1, depth).T

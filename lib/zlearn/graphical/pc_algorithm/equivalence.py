@@ -13,8 +13,6 @@ from zlearn.graphical.markov import Nodes, check_graph
 from zlearn.graphical.pc_algorithm._orientation import Pattern
 from zlearn.graphical.pc_algorithm._skeleton import Skeleton
 
-__all__ = ["Comparison", "Conflict", "PCResult", "cpdag"]
-
 Edge = tuple[Hashable, Hashable]
 # A drawing of more nodes cannot be read.
 MOST_DRAWN = 100

@@ -28,8 +28,6 @@ from zlearn.graphical.pc_algorithm._orientation import Pattern
 from zlearn.graphical.pc_algorithm._skeleton import find_skeleton
 from zlearn.graphical.pc_algorithm.equivalence import Conflict, Edge, PCResult, SeparatingSets
 
-__all__ = ["pc", "pc_covariance", "pc_oracle", "pc_tolerance"]
-
 # The correlation matrix of this many columns takes 3 GB.
 MOST_COLUMNS = 20_000
 # Trying every set doubles the work with each column.

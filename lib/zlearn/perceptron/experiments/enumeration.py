@@ -127,15 +127,10 @@ def _size(dimensions: Signs) -> int:
     return sum(int(n) << d for d, n in enumerate(np.bincount(dimensions)))
 
 
-def _packed_vertices(cubes: Signs) -> NDArray[np.uint64]:
-    """Each vertex as one or two words of bits, the first weight the most significant."""
-
-    def words(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
-        wide = np.hstack([bits, np.zeros((len(bits), -bits.shape[1] % 64), bool)])
-        return np.packbits(wide).view(">u8").astype(np.uint64).reshape(-1, wide.shape[1] // 64)
-
-    corners, free = words(cubes > 0), words(cubes == 0)
-    for axis in words(np.eye(cubes.shape[1], dtype=bool)[(cubes == 0).any(axis=0)]):
+def _packed_vertices(cubes: Signs) -> NDArray[np.uint8]:
+    """Each vertex as a row of bits, the first weight the most significant."""
+    corners, free = np.packbits([cubes > 0, cubes == 0], axis=2)
+    for axis in np.packbits(np.eye(cubes.shape[1], dtype=bool)[(cubes == 0).any(axis=0)], 1):
         doubled = np.flatnonzero((free & axis).any(axis=1))
         corners, free = np.r_[corners, corners[doubled] | axis], np.r_[free, free[doubled]]
     return corners
@@ -187,8 +182,7 @@ def version_space(inputs: ArrayLike, labels: ArrayLike) -> Signs:
             )
         batches.append(cubes)
     keys = np.concatenate([_packed_vertices(batches.pop()) for _ in range(len(batches))])
-    keys = np.sort(keys, axis=0) if keys.shape[1] == 1 else keys[np.lexsort(keys.T[::-1])]
-    bits = np.unpackbits(keys.astype(">u8").view(np.uint8), axis=1, count=examples.N)
+    bits = np.unpackbits(keys[np.lexsort(keys.T[::-1])], axis=1, count=examples.N)
     return 2 * bits.view(np.int8) - 1
 
 

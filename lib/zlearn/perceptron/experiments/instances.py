@@ -6,7 +6,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zlearn._checks import Floats, Seed, check_row_order, real_array, real_number, whole_number
+from zlearn._checks import (
+    Floats,
+    Seed,
+    check_row_order,
+    one_of,
+    real_array,
+    real_number,
+    whole_number,
+)
 from zlearn.perceptron._potential import checked_noise
 from zlearn.perceptron.experiments._examples import (
     row_blocks,
@@ -75,12 +83,9 @@ def teacher_student(
     >>> bool((task.labels * (task.inputs @ task.teacher) > 0).all())
     True
     """
-    N, alpha = whole_number("N", N), real_number("alpha", alpha)
+    N, alpha = whole_number("N", N), real_number("alpha", alpha, least=0)
     noise = checked_noise(noise)
-    if alpha < 0:
-        raise ValueError(f"alpha must be at least 0, not {alpha:g}")
-    if not isinstance(inputs, str) or inputs not in ("gaussian", "binary"):
-        raise ValueError(f"inputs must be 'gaussian' or 'binary', not {inputs!r}")
+    one_of("inputs", inputs, ("gaussian", "binary"))
     if max(alpha * N, 1) * N > MOST_ENTRIES:
         raise ValueError(f"N = {N} at alpha = {alpha:g} needs over 2^32 entries: lower N")
     P = round(alpha * N)

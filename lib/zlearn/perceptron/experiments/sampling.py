@@ -99,10 +99,9 @@ class Annealing:
     operations: int
 
 
-def _inverse_temperatures(name: str, values: ArrayLike) -> Floats:
-    betas = real_array(name, values, ndim=1)
-    if not betas.size or betas.min() < 0:
-        raise ValueError(f"{name} needs inverse temperatures, none of them negative")
+def _inverse_temperatures(values: ArrayLike) -> Floats:
+    if not (betas := real_array("betas", values, ndim=1, least=0)).size:
+        raise ValueError("betas must hold at least one inverse temperature")
     return betas
 
 
@@ -224,7 +223,7 @@ def metropolis(
     >>> round(float(samples.mean[0]), 1), samples.converged
     (0.5, True)
     """
-    betas = _inverse_temperatures("beta", [real_number("beta", beta)])
+    betas = [real_number("beta", beta, least=0)]
     return parallel_tempering(
         inputs, labels, potential, betas, noise=noise, sweeps=sweeps, chains=chains, rng=rng
     )
@@ -256,7 +255,7 @@ def parallel_tempering(
     True
     """
     potential, factor = _posterior(potential, noise)
-    ladder = factor * np.sort(_inverse_temperatures("betas", betas))
+    ladder = factor * np.sort(_inverse_temperatures(betas))
     chains = whole_number("chains", chains, least=2)
     walk = Replicas(inputs, labels, potential, HARD / (ladder[-1] or 1))
     if walk.wall:
@@ -309,9 +308,7 @@ def anneal(
     potential, factor = _posterior(potential, noise)
     walk = Replicas(inputs, labels, potential)
     walk.start(1, 1, np.random.default_rng(rng))
-    stages = (
-        _cooling(walk) if betas is None else [factor * _inverse_temperatures("betas", betas)]
-    )
+    stages = _cooling(walk) if betas is None else [factor * _inverse_temperatures(betas)]
     last, energies, moved = walk.students.copy(), [], []
     for visited, levels in (batch for stage in stages for batch in walk.run(stage[:, None])):
         path = np.concatenate([last, visited[:, 0]])

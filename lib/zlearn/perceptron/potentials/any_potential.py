@@ -9,7 +9,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from zlearn._checks import Floats, positive_number, real_array, real_number, whole_number
+from zlearn._checks import (
+    Floats,
+    one_of,
+    positive_number,
+    real_array,
+    real_number,
+    whole_number,
+)
 from zlearn._progress import progress
 from zlearn.perceptron._potential import checked_noise
 from zlearn.perceptron.potentials._phases import Request, phases_of
@@ -134,14 +141,10 @@ def solve_potential(
     >>> glass.q[1], glass.entropy
     (1.0, 0.0)
     """
-    if branch not in ("low", "high"):
-        raise ValueError(f'branch must be "low" or "high", not {branch!r}')
+    one_of("branch", branch, ("low", "high"))
+    one_of("weights", weights, _WEIGHTS)
     if np.ndim(steps) or steps != math.inf:
-        steps = whole_number("steps", steps, least=0)
-        if steps > _MOST_STEPS:
-            raise ValueError(f"steps must be at most {_MOST_STEPS}, or inf, not {steps}")
-    if not isinstance(weights, str) or weights not in _WEIGHTS:
-        raise ValueError(f'weights must be "binary" or "spherical", not {weights!r}')
+        steps = whole_number("steps", steps, 0, _MOST_STEPS, "inf gives the limit of many")
     if np.ndim(beta) or beta != math.inf:
         beta = positive_number("beta", beta)
     if m is not None and ((m := positive_number("m", m)) > 1 or steps != 1 or beta == math.inf):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import optimize
 
-from zlearn._checks import real_number
+from zlearn._checks import one_of, real_number
 from zlearn.perceptron._gaussian import SQRT2PI, H, hazard, log_H, panel_rule, tanh_moments
 
 _LEAST_MARGIN, _MOST_MARGIN = -5.0, 20.0
@@ -45,17 +45,9 @@ def capacity(margin: float = 0.0, weights: str = "binary") -> float:
     >>> print(f"{capacity():.7f} {capacity(weights='spherical'):.7f}")
     0.8330786 2.0000000
     """
-    margin = real_number("margin", margin)
-    if weights not in ("binary", "spherical"):
-        raise ValueError(f'weights must be "binary" or "spherical", not {weights!r}')
-    least = _LEAST_MARGIN if weights == "binary" else 0
-    if not least <= margin <= _MOST_MARGIN:
-        why = "" if margin > 0 or least else ": below 0, Gardner's formula is only a bound"
-        raise ValueError(
-            f"margin must be from {least:g} to {_MOST_MARGIN:g} for {weights} weights, "
-            f"not {margin:g}{why}"
-        )
-    if weights == "spherical":
+    margin = real_number("margin", margin, _LEAST_MARGIN, _MOST_MARGIN)
+    if one_of("weights", weights, ("binary", "spherical")) == "spherical":
+        real_number("margin", margin, least=0, why="below 0, Gardner's formula is only a bound")
         density = math.exp(-(margin**2) / 2) / SQRT2PI
         return float(1 / ((1 + margin**2) * H(-margin) + margin * density))
     log_q_hat = optimize.brentq(

@@ -116,13 +116,8 @@ def _precise_margin(s: float, half_k: float) -> float:
 
 def checked_k(k: Any) -> float:
     """``k`` as a float for which the family exists."""
-    k = real_number("k", k)
-    if not 2 <= k <= MAX_K:
-        raise ValueError(
-            f"k must be from 2 to {MAX_K:g}, not {k!r}: k = 2 is Gibbs learning, below it "
-            "there is no potential, and k → ∞ is solve_rs"
-        )
-    return k
+    why = "k = 2 is Gibbs learning, below it there is no potential, and k → ∞ is solve_rs"
+    return real_number("k", k, 2, MAX_K, why)
 
 
 def root(function: Callable[[float], Any], low: float, high: float, tol: float) -> float:

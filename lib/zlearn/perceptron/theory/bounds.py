@@ -73,9 +73,7 @@ def annealed_entropy(alpha: ArrayLike, rho: ArrayLike | None = None) -> Floats:
     >>> annealed_entropy([0, 1, 2]).round(4)
     array([0.6931, 0.1569, 0.    ])
     """
-    loads = real_array("alpha", alpha)
-    if (loads < 0).any():
-        raise ValueError(f"alpha must be 0 or more, not {loads.min():g}")
+    loads = real_array("alpha", alpha, least=0)
     if rho is None:
         # Imported here, so that the other bounds do not wait for scipy.optimize to load.
         from scipy.optimize.elementwise import find_root
@@ -87,9 +85,7 @@ def annealed_entropy(alpha: ArrayLike, rho: ArrayLike | None = None) -> Floats:
             args=(loads.clip(0, 1.5),),
         )
         return np.maximum(annealed_entropy(loads, peak.x), 0)
-    overlaps = real_array("rho", rho)
-    if (np.abs(overlaps) > 1).any():
-        raise ValueError("rho is an overlap, and must be from -1 to 1")
+    overlaps = real_array("rho", rho, least=-1, most=1)
     students = special.entr((1 - overlaps) / 2) + special.entr((1 + overlaps) / 2)
     return students + special.xlog1py(loads, -np.arccos(overlaps) / np.pi)
 

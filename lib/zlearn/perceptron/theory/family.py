@@ -181,9 +181,7 @@ def learning_curve(k: float, alphas: ArrayLike | None = None, points: int = 200)
 
 def _whole_curve(k: float, points: int) -> Floats:
     """Values of s, even in √s on each branch, since for large k the overlap starts as √s."""
-    points = whole_number("points", points, least=4)
-    if points > _MAX_POINTS:
-        raise ValueError(f"points must be at most {_MAX_POINTS}, not {points}")
+    points = whole_number("points", points, 4, _MAX_POINTS)
     top, rising = float(spinodal(k).s), 2 * points // 3
     falling = np.linspace(top**0.5, _LAST_S**0.5, points - rising + 1)[1:] ** 2
     return np.r_[top * np.linspace(0, 1, rising + 1)[1:] ** 2, falling]

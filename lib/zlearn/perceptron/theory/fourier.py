@@ -58,9 +58,7 @@ class OptimalPotential:
         return self._scale * ZEROS.real
 
     def __call__(self, t: ArrayLike) -> Any:
-        t = real_array("t", t)
-        if np.abs(t).max(initial=0) > MAX_STABILITY:
-            raise ValueError(f"t must lie within ±{MAX_STABILITY:g}: a stability is of order 1")
+        t = real_array("t", t, least=-MAX_STABILITY, most=MAX_STABILITY)
         if self.margin == 0:
             return np.where(t > 0, 0.0, np.inf)[()]
         tau, c2 = t.ravel() / self._scale, (1 - self.margin) / self.b

@@ -133,12 +133,8 @@ def best_k(alpha: float) -> float:
     >>> print(f"{perceptron.best_k(1.0):.2f}")
     11.84
     """
-    alpha, limit = real_number("alpha", alpha), float(spinodal(2.0).alpha)
-    if not _MIN_ALPHA_FOR_BEST_K <= alpha <= limit * (1 + 1e-14):
-        raise ValueError(
-            f"alpha must be from {_MIN_ALPHA_FOR_BEST_K:g} to {limit!r}, the spinodal of "
-            f"Gibbs learning, for a best k to exist; not {alpha!r}"
-        )
+    limit, why = float(spinodal(2.0).alpha), "no k is best past the spinodal of Gibbs learning"
+    alpha = real_number("alpha", alpha, _MIN_ALPHA_FOR_BEST_K, limit * (1 + 1e-14), why)
     if alpha >= limit * (1 - 1e-13):
         return 2.0
     # s exceeds 2α/π, and by no more than a factor of 4.

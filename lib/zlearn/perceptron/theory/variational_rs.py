@@ -146,12 +146,8 @@ def solve_rs(alpha: float) -> RSOptimum:
     >>> round(solve_rs(1.0).rho, 6)
     0.654863
     """
-    alpha, top = real_number("alpha", alpha), _spinodal()
-    limit = float(_load(top))
-    if not MIN_ALPHA <= alpha <= limit:
-        raise ValueError(
-            f"alpha must be from {MIN_ALPHA:g} to the spinodal, {limit!r}, not {alpha!r}"
-        )
+    top = _spinodal()
+    alpha = real_number("alpha", alpha, MIN_ALPHA, _load(top), "the curve ends at its spinodal")
     return _optimum(root(lambda eta: _load(eta) - alpha, 0, top, 1e-20))
 
 

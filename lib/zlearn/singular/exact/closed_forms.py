@@ -7,8 +7,6 @@ import networkx as nx
 
 from zlearn._checks import whole_number
 
-__all__ = ["deep_linear_coefficient", "reduced_rank_coefficient", "tree_coefficient"]
-
 Edge = tuple[Hashable, Hashable]
 
 
@@ -38,14 +36,9 @@ def deep_linear_coefficient(widths: Iterable[int], rank: int) -> tuple[Fraction,
     """
     if not isinstance(widths, Iterable):
         raise TypeError("widths must list the size of each layer, such as [3, 2, 3]")
-    sizes, r = [whole_number("widths", h, 0) for h in widths], whole_number("rank", rank, 0)
-    if len(sizes) < 2:
+    if len(sizes := [whole_number("widths", h, 0) for h in widths]) < 2:
         raise ValueError("widths must list at least two layers: the inputs and the outputs")
-    if r > min(sizes):
-        raise ValueError(
-            f"rank must be at most {min(sizes)}, the width of the narrowest layer, "
-            f"for the model to contain the truth; it is {r}"
-        )
+    r = whole_number("rank", rank, 0, min(sizes), "the narrowest layer must carry the truth")
     spare = sorted(h - r for h in sizes)
     l = max(k for k in range(1, len(spare)) if sum(spare[: k + 1]) >= k * spare[k])
     total, squares = sum(spare[: l + 1]), sum(m * m for m in spare[: l + 1])

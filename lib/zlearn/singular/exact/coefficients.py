@@ -21,8 +21,6 @@ from ._models.reading import Question, check_names, walls_of
 from ._models.series import check_analytic
 from .thresholds import Threshold, threshold
 
-__all__ = ["learning_coefficient"]
-
 
 def learning_coefficient(
     model: sympy.Expr | Iterable[sympy.Expr],

@@ -13,8 +13,6 @@ from flint import fmpz, fmpz_mpoly_ctx
 from zlearn._checks import real_array, whole_number
 from zlearn._progress import progress
 
-__all__ = ["mixture_evidence"]
-
 MOST_EXPONENTS = 10_000_000
 MOST_BITS = 1_000_000_000
 MOST_DRAWS = {1: 50_000, 2: 4_000}
@@ -66,8 +64,7 @@ def mixture_evidence(
     table = real_array("counts", counts)
     if not table.ndim or not table.size or (table < 0).any() or (table % 1).any():
         raise ValueError("counts must be a list or table of whole numbers, none negative")
-    if whole_number("classes", classes) > 2:
-        raise ValueError(f"classes must be 1 or 2, not {classes}; log_evidence samples others")
+    classes = whole_number("classes", classes, 1, 2, "log_evidence samples larger mixtures")
     if repeats is None:
         repeats = max(len(table) - 1, 1) if table.ndim == 1 else 1
     draws = [repeats] * table.ndim if np.ndim(repeats) == 0 else repeats

@@ -17,8 +17,6 @@ from ._engine.search import Bounds
 from ._models.analytic import Point
 from ._models.reading import Question, at_point, check_names, read, walls_of, within_limits
 
-__all__ = ["Threshold", "newton_bound", "rlct"]
-
 
 @dataclass(frozen=True)
 class Threshold:

@@ -11,8 +11,6 @@ from zlearn._checks import Floats, whole_number
 from zlearn._ladder import leave_one_out, relative_weights
 from zlearn.estimate import Estimate
 
-__all__ = ["PowerLaw"]
-
 LARGEST_MISFIT = 3  # Times its expected size: χ² on six bins passes this once in 150 runs.
 
 

@@ -152,7 +152,5 @@ def standardise(name: str, table: Table, centre: bool = True) -> tuple[Floats, F
     return values, mean, scale * largest
 
 
-def largest_model(name: str, asked: int | None, most: int, reason: str, least: int = 0) -> int:
-    if asked is not None and whole_number(name, asked, least) > most:
-        raise ValueError(f"{name} must be at most {most}, {reason}, not {asked}")
-    return most if asked is None else int(asked)
+def largest_model(name: str, asked: int | None, most: int, why: str, least: int = 0) -> int:
+    return most if asked is None else whole_number(name, asked, least, most, why)

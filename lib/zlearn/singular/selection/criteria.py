@@ -18,8 +18,6 @@ from zlearn._checks import positive_number, real_number, whole_number
 from zlearn._tables import listing, quoted
 from zlearn.singular.selection.result import Selection
 
-__all__ = ["sbic"]
-
 # Scores closer than this are equal, and the model listed first wins.
 TIE = 1e-6
 

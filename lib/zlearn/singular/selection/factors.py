@@ -33,8 +33,6 @@ from zlearn.singular.selection._families import (
 from zlearn.singular.selection._null import largest_wishart_root
 from zlearn.singular.selection.result import Selection
 
-__all__ = ["select_factors"]
-
 # The least noise of a column, as a share of what the other columns leave unexplained.
 FLOOR = 1e-7
 # Less noise than this share is reported as a Heywood case.
@@ -128,7 +126,7 @@ def select_factors(
         raise ValueError(f"one factor needs at least 3 columns, not {p}")
     ledermann = max(k for k in range(p) if (p - k) ** 2 >= p + k)
     largest = largest_model(
-        "max_factors", max_factors, ledermann, f"the most that {p} columns identify"
+        "max_factors", max_factors, ledermann, f"{p} columns identify no more"
     )
     restarts = whole_number("restarts", restarts, least=2)
     # A column's noise is at most about what the other columns leave unexplained.

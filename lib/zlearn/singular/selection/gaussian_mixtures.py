@@ -19,7 +19,7 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 from sklearn.mixture import GaussianMixture
 
-from zlearn._checks import Floats, Seed
+from zlearn._checks import Floats, Seed, one_of
 from zlearn._progress import progress
 from zlearn._tables import AsIs, Table, accepted, doubt, listing, observations, quoted
 from zlearn._tables.rows import SURPRISE
@@ -42,8 +42,6 @@ from zlearn.singular.selection._families import (
     standardise,
 )
 from zlearn.singular.selection.result import Selection
-
-__all__ = ["select_mixture"]
 
 FORMS = ("tied", "diag", "full")
 # Rounding hides a variance below this share of the squares from which it is computed.
@@ -131,9 +129,8 @@ def select_mixture(
     table = observations("data", data, least_rows=3, as_is=as_is, outliers=True)
     n, d = table.values.shape
     asked = n // 3 if max_components is None else max_components
-    largest = largest_model("max_components", asked, n, "one for each row", least=1)
-    if covariance not in (None, *FORMS):
-        raise ValueError(f"covariance must be one of {FORMS} or None, not {covariance!r}")
+    largest = largest_model("max_components", asked, n, "each needs a row", least=1)
+    one_of("covariance", covariance, (*FORMS, None))
     middle, scale = _robust_units(table.values)
     values = (table.values - middle) / scale
     if remote := quoted(compress(table.names, abs(values).max(axis=0) > 1e40)):

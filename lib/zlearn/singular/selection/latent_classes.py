@@ -16,8 +16,6 @@ from zlearn.singular.selection._em import EMPTY, EMFit, MixtureEM, check_size, d
 from zlearn.singular.selection._families import ModelFit, largest_model
 from zlearn.singular.selection.result import Selection, in_order
 
-__all__ = ["select_classes"]
-
 # A column with more values is a measurement or an identifier.
 MOST_LEVELS = 50
 # A prime so large that a random Jacobian keeps its rank, and whose square fits in an int64.
@@ -120,7 +118,7 @@ def select_classes(
     starts = np.cumsum([0, *levels[:-1]])
     dimension = partial(_dimension, tuple(sorted(levels)))
     largest = largest_model(
-        "max_classes", max_classes, int(weights.sum()), "one for each row", 1
+        "max_classes", max_classes, int(weights.sum()), "each needs a row", 1
     )
     check_size(len(codes), sum(levels) + 1)
     generator = np.random.default_rng(rng)

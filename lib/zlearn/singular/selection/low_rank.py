@@ -22,8 +22,6 @@ from zlearn.singular.selection._families import (
 from zlearn.singular.selection._null import largest_canonical_root, largest_wishart_root
 from zlearn.singular.selection.result import Selection
 
-__all__ = ["select_rank"]
-
 
 class LowRankFit(dict):
     """The parameters of one reduced-rank regression."""
@@ -90,7 +88,7 @@ def select_rank(
     table, names, p = _side_by_side(inputs, outputs, as_is, noise is not None or not intercept)
     n, q = len(table.values), len(names) - p
     freedom = n - bool(intercept)
-    largest = largest_model("max_rank", max_rank, min(p, q), "the lesser number of columns")
+    largest = largest_model("max_rank", max_rank, min(p, q), "a side has no more columns")
     if noise is None:
         values, mean, scale = standardise("inputs with outputs", table, intercept)
         x, y = values[:, :p], values[:, p:]

@@ -9,8 +9,6 @@ import pandas as pd
 from zlearn._checks import check_row_order
 from zlearn._tables import as_frame, listing, quoted
 
-__all__ = ["Selection"]
-
 
 @dataclass(frozen=True, eq=False)
 class Selection:

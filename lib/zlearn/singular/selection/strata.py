@@ -25,8 +25,6 @@ from zlearn.singular._expressions import expression, expressions
 from zlearn.singular.selection._families import check_noise, standardise
 from zlearn.singular.selection.criteria import TIE, penalty
 
-__all__ = ["StratumSelection", "select_stratum"]
-
 # By default there is a stratum for each subset of the parameters, so at most 64.
 MOST_DEFAULT_PARAMETERS = 6
 # Steps from every start, and rounds of refinement after which a fit is given up.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zlearn._checks import Floats, real_array
+from zlearn._checks import Floats, positive_number, real_array
 from zlearn._ladder import ISLANDS, log_mean, relative_weights
 from zlearn.estimate import Estimate
 from zlearn.singular.sampled._power_law import PowerLaw, fit_power_law
@@ -69,10 +69,6 @@ class Evidence(Estimate):
 
     def _reweight(self, beta: float) -> tuple[Floats, Floats]:
         """Each island's log Z and mean energy at ``beta``, from the rung below it."""
-        if not 0 < beta <= self._rungs[-1].beta:
-            raise ValueError(
-                f"n must be above 0 and at most {self._rungs[-1].beta:g}, not {beta:g}"
-            )
         rung = next(rung for rung in reversed(self._rungs) if rung.beta < beta)
         weights, gain = relative_weights((rung.beta - beta) * rung.energy)
         energy = np.where(np.isfinite(rung.energy), rung.energy, 0.0)
@@ -84,7 +80,8 @@ class Evidence(Estimate):
         For a log-likelihood, the argument is the power β ≤ 1 to which the likelihood is raised.
         """
         betas = real_array("n", np.atleast_1d(self.ladder if n is None else n), ndim=1)
-        logs = [log_mean(self._reweight(beta)[0]) for beta in betas]
+        last = self._rungs[-1].beta
+        logs = [log_mean(self._reweight(positive_number("n", b, last))[0]) for b in betas]
         return betas, np.array([z.value for z in logs]), np.array([z.error for z in logs])
 
     def _wbic_beta(self) -> float:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from zlearn._checks import Seed, positive_number, real_array, whole_number
+from zlearn._checks import Seed, positive_number, real_array, real_number, whole_number
 from zlearn._progress import progress
 from zlearn.estimate import Estimate
 from zlearn.singular.sampled.local._geometry import align, find_edge, rays
@@ -134,8 +134,7 @@ def local_coefficient(
         raise TypeError("loss must be a function that returns the mean loss and its gradient")
     if not (centre := real_array("centre", centre, ndim=1)).size:
         raise ValueError("centre must hold at least one weight")
-    if (n := positive_number("n", n)) < 3:
-        raise ValueError(f"n must be a sample size of at least 3, not {n:g}")
+    n = real_number("n", n, least=3, why="it is the sample size")
     wants_limit = extrapolate and beta is None and radius is None
     beta = n / math.log(n) if beta is None else positive_number("beta", beta)
     radius = 1.0 if radius is None else positive_number("radius", radius)

@@ -45,9 +45,7 @@ def until_agreed(
     It returns None if it has missed a mode. Each run starts with the modes that those before it
     found. One that has not mixed is believed only if it confirms one that moved half as much.
     """
-    size = whole_number("particles", size, least=16 * ISLANDS)
-    if size > MOST_PARTICLES:
-        raise ValueError(f"particles must be at most {MOST_PARTICLES}, not {size}")
+    size = whole_number("particles", size, 16 * ISLANDS, MOST_PARTICLES)
     rng, effort, earlier, particles = np.random.default_rng(rng), 1, None, None
     for _ in range(MOST_RUNS):
         with np.errstate(all="ignore"):

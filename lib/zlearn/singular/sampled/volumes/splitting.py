@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from zlearn._checks import Floats, Seed, positive_number, real_array
+from zlearn._checks import Floats, Seed, positive_number, real_array, real_number
 from zlearn._progress import progress
 from zlearn.estimate import Estimate
 from zlearn.singular.sampled._power_law import PowerLaw, fit_power_law
@@ -24,6 +24,7 @@ from zlearn.singular.sampled.smc.rounding import is_resolved
 from zlearn.singular.sampled.volumes.amplitude import weighted_box
 
 SMALLEST_VOLUME, SMALLEST_WIDTH = 1e-200, 1e-290  # Both leave room above the least float.
+LARGEST_VOLUME = 0.999  # The first level must leave out some particle.
 SURVIVAL = 0.3  # The share kept at a level. Variance times work is least near 0.2, and flat.
 
 
@@ -55,10 +56,7 @@ class TubeVolume(Estimate):
 
     def at(self, t: float) -> Estimate:
         """The volume at any width ``t`` that the run passed through."""
-        if (t := positive_number("t", t)) < self.t:
-            raise ValueError(
-                f"t = {t:g} is below the {self.t:g} of this run: run again with it"
-            )
+        t = real_number("t", t, least=self.t, why="run again for a narrower tube")
         level = next(level for level in reversed(self._levels) if level.width >= t)
         return _volume(level.log_mass(t))
 
@@ -150,9 +148,7 @@ def tube_volume(
     >>> abs(tube.value - 1e-20) < 3 * tube.error < 1e-20
     True
     """
-    volume = positive_number("volume", volume)
-    if not SMALLEST_VOLUME <= volume < 1:
-        raise ValueError(f"volume must be from {SMALLEST_VOLUME:g} to below 1, not {volume:g}")
+    volume = real_number("volume", volume, SMALLEST_VOLUME, LARGEST_VOLUME)
     target = SMALLEST_WIDTH if t is None else positive_number("t", t)
     model = on_box(f, box, weighted_box(box, amplitude), is_absolute=True)
 
