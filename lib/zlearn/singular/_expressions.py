@@ -114,6 +114,20 @@ def symbols_in(values: Iterable[sympy.Basic]) -> set[sympy.Symbol]:
     return {value for value in subexpressions(values) if isinstance(value, sympy.Symbol)}
 
 
+def squares(value: sympy.Expr) -> list[tuple[sympy.Expr, sympy.Expr]]:
+    """The pairs (c, g), if ``value`` is written as a sum of several c g² with numbers c > 0."""
+    found = []
+    for term in sympy.Add.make_args(value):
+        number, rest = term.as_coeff_Mul()
+        powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(rest) if factor != 1]
+        if not (
+            number.is_positive and all(k.is_Integer and k > 0 and k.is_even for _, k in powers)
+        ):
+            return []
+        found.append((number, sympy.Mul(*(base ** (k // 2) for base, k in powers))))
+    return found if value.is_Add else []
+
+
 def without_modulus(amplitude: sympy.Expr) -> sympy.Expr:
     """An amplitude counts by its size alone, so ``abs(x) * y`` is ``x * y``."""
     powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(amplitude))

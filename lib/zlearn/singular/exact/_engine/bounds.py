@@ -104,13 +104,10 @@ def lower_bound(germ: Germ) -> tuple[Pair, str]:
             return _pair_with(germ, nothing, [[power * k for k in model]]), reason
         return _pair_with(germ, nothing, [[sum(orders)]]), _ORDER
     monomials, others = germ.monomials_and_others
-    best = UNKNOWN, _MONOMIALS
-    for kept in [monomials, []] if monomials else [[]]:
-        new, reason = _model(germ, others, free.difference(*(g.variables for g in kept)))
-        if kept or new or not monomials:
-            rows = np.vstack([nothing, *(g.exponents for g in kept)])
-            best = max(best, (_pair_with(germ, rows, new), reason))
-    return best
+    new, reason = _model(germ, others, free.difference(*(g.variables for g in monomials)))
+    return _pair_with(
+        germ, np.vstack([nothing, *(g.exponents for g in monomials)]), new
+    ), reason
 
 
 def _root_multiplicity(germ: Germ) -> int:

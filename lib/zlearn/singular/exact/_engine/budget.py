@@ -27,7 +27,6 @@ class Budget:
     work: float
     deadline: float = math.inf
     largest: float = _LARGEST_OPERATION
-    since_reading: float = 0
 
     @classmethod
     def of(cls, seconds: float) -> "Budget":
@@ -48,26 +47,26 @@ class Budget:
     @contextmanager
     def portion(self, work: float) -> Iterator["Budget"]:
         """Charge the block to this budget, and let it use at most ``work``."""
-        with limited(work, self.deadline) as part:
-            part.largest = self.largest
+        with limited(work, self.deadline, self.largest) as part:
             try:
                 yield part
             finally:
-                late = _clock() > self.deadline
-                self.work = -1 if late else self.work - (work - part.work)
+                self.work = -1 if _clock() > self.deadline else self.work - (work - part.work)
 
     @property
     def exhausted(self) -> bool:
         return self.work < 0
 
 
-_current: ContextVar[Budget | None] = ContextVar("budget", default=None)
+_current: ContextVar[Budget] = ContextVar("budget")
 
 
 @contextmanager
-def limited(work: float, deadline: float = math.inf) -> Iterator[Budget]:
+def limited(
+    work: float, deadline: float = math.inf, largest: float = _LARGEST_OPERATION
+) -> Iterator[Budget]:
     """Charge all work in the block to a new budget. ``deadline`` is a time of ``_clock``."""
-    budget = Budget(work, deadline)
+    budget = Budget(work, deadline, largest)
     token = _current.set(budget)
     try:
         yield budget
@@ -77,17 +76,11 @@ def limited(work: float, deadline: float = math.inf) -> Iterator[Budget]:
 
 def spend(work: float, at_worst: float = 0) -> None:
     """Pay for an operation before it starts, since FLINT cannot be interrupted."""
-    budget = _current.get()
-    if max(work, at_worst) > (budget.largest if budget else _LARGEST_OPERATION):
+    budget = _current.get(None) or Budget(math.inf)
+    if max(work, at_worst) > budget.largest:
         raise TooHard
-    if budget is None:
-        return
-    budget.work -= work
-    budget.since_reading += work
-    if budget.since_reading > _BETWEEN_CLOCK_READINGS:
-        budget.since_reading = 0
-        if _clock() > budget.deadline:
-            budget.work = -1
+    is_time_to_look = budget.work % _BETWEEN_CLOCK_READINGS < work
+    budget.work = -1 if is_time_to_look and _clock() > budget.deadline else budget.work - work
     if budget.work < 0:
         raise TooHard
 

@@ -69,15 +69,12 @@ def settle_coefficient(germ: Germ) -> Split | None:
     return either(germ, min(doubts, key=lambda f: f.size)) if doubts else None
 
 
-def blow_up(germ: Germ, weighted: bool) -> Split:
+def blow_up(germ: Germ) -> Split:
     """Blow up with the weights of a facet of the Newton polyhedron."""
     rows = inner_support(germ)
     # Variables that occur linearly are better kept out, to be solved for on the charts.
     linear = np.max([p.degrees for p in germ.polys], axis=0) == 1
-    prices = germ.volumes if weighted else [1] * len(linear)
-    weights = facet_weights(
-        rows, [p * (8 + int(k)) for p, k in zip(prices, linear, strict=True)]
-    )
+    weights = facet_weights(rows, (8 + linear).tolist())
     # Marked variables first: a later chart need only be studied where the earlier ones vanish.
     centre = sorted(weights, key=lambda i: (i not in germ.half, i not in germ.marked, i))
     text = "Blow up the set where {} vanish"
@@ -85,13 +82,10 @@ def blow_up(germ: Germ, weighted: bool) -> Split:
         text += ", with weights " + ", ".join(str(weights[i]) for i in centre)
     orbits = _orbits(germ, centre, weights)
     centre, distinct = list(itertools.chain(*orbits)), [orbit[0] for orbit in orbits]
-    if len(distinct) == len(centre):
-        return Split(
-            text + ".", (Names(tuple(centre)),), _charts(germ, centre, centre, weights)
-        )
-    text += ". Renaming variables turns every chart into one of those of {}."
+    if len(distinct) < len(centre):
+        text += ". Renaming variables turns every chart into one of those of {}"
     names = Names(tuple(centre)), Names(tuple(distinct))
-    return Split(text, names, _charts(germ, centre, distinct, weights))
+    return Split(text + ".", names, _charts(germ, centre, distinct, weights))
 
 
 def _orbits(germ: Germ, centre: list[int], weights: dict[int, int]) -> list[list[int]]:

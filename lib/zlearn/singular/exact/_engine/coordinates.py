@@ -129,25 +129,20 @@ def deepest_point(germ: Germ) -> Move | None:
 
 def shear(germ: Germ) -> Move | None:
     """Substitutions x → x + φ, with φ free of x, that leave fewer terms."""
-    for linear in (True, False):
-        images = []
-        for i in sorted(germ.variables - germ.marked - germ.frozen):
-            if (image := _best_image(germ, i, linear)) is not None:
-                germ = germ.substituted(i, image)
-                images.append((i, image))
-        if images:
-            text = "Substitute {}" + (" in turn" if len(images) > 1 else "")
-            return Move(germ, text + ", which keeps volumes.", (Substitution(tuple(images)),))
-    return None
+    images = []
+    for i in sorted(germ.variables - germ.marked - germ.frozen):
+        if (image := _best_image(germ, i)) is not None:
+            germ = germ.substituted(i, image)
+            images.append((i, image))
+    text = "Substitute {}" + (" in turn" if len(images) > 1 else "") + ", which keeps volumes."
+    return Move(germ, text, (Substitution(tuple(images)),)) if images else None
 
 
-def _best_image(germ: Germ, index: int, linear: bool) -> Poly | None:
+def _best_image(germ: Germ, index: int) -> Poly | None:
     polys = sorted((p for p in germ.polys if index in p.variables), key=len)
     best, total = None, sum(map(len, polys))
     fewest = total
     for shift in dict.fromkeys(_shifts(germ, polys, index)):
-        if (shift.degree <= 1) != linear:
-            continue
         # Any dense polynomial has a shear that saves a few terms but lengthens the rest.
         image, terms = (
             shift.variable(index) + shift,
@@ -166,20 +161,10 @@ def _best_image(germ: Germ, index: int, linear: bool) -> Poly | None:
 
 
 def _shifts(germ: Germ, polys: list[Poly], index: int) -> Iterator[Poly]:
-    """Shifts that cancel terms of the second highest power of the variable."""
-    parts = (part for p in polys for part in dict.fromkeys([p, p.forms[0], p.forms[-1]]))
-    pieces = (f for part in parts for f in part.factors)
-    for poly in dict.fromkeys(f for f in pieces if index in f.variables and len(f) > 1):
-        rows, degree = poly.exponents, poly.degrees[index]
-        lead = rows[np.argmax(rows[:, index])].copy()
-        lead[index] -= 1
-        spend(15)
-        if not (rows[rows[:, index] == degree - 1] >= lead).all(axis=1).any():
-            continue  # the quotient would be zero
-        shift = -_centre(poly, index)
+    """Shifts that cancel terms of a factor's second highest power of the variable."""
+    for factor in dict.fromkeys(f for p in polys for f in p.factors if index in f.variables):
+        shift = -_centre(factor, index)
         if index in germ.small:
             shift = shift - shift.at_zero(germ.small)
         if shift.variables:
             yield shift
-        if 1 < len(shift) <= 6:
-            yield from (term for term in shift.terms() if term.variables)

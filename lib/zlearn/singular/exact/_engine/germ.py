@@ -149,10 +149,6 @@ class Germ:
             return True
         if factor in self.nonzero:
             return True
-        if self.roots and factor.variables == self.roots[0].relation.variables == {
-            self.roots[0].symbol
-        }:
-            return bool(self.reduced(factor))
         if len(factor) > 1 and len(factor.variables) == 1 and not may_have_root(factor):
             return True
         return (

@@ -40,8 +40,7 @@ class Case(Node):
         self.germ: Germ | None = None
         self.fork: Fork | None = None
         self.part: tuple[Germ, Case] | None = None
-        self.part_bounds = UNKNOWN, NO_ZERO
-        self.may_separate, self.settled = True, False
+        self.settled = False
         self.seen: set[Hashable] = set()
         self.steps: list[Step | Case] = []
         self.lower_step: Step | None = None
@@ -97,11 +96,7 @@ def written(root: Node) -> list[Step]:
                 steps.append(Step(text, cases=[once(step, None)]))
             elif not _is_superseded(case, step):
                 steps.append(step)
-        if case.fork:
-            steps += once(case.fork, case.germ)
-        elif case.part:
-            steps.append(Step("So this case is no more singular than {}.", (case.lower,)))
-        return steps
+        return steps + once(case.fork, case.germ) if case.fork else steps
 
     return chain(root) if isinstance(root, Case) else once(root, None)
 

@@ -6,7 +6,7 @@ from .polynomial import linked
 
 
 def independent_part(germ: Germ) -> Germ | None:
-    """Some factors, or some generators, or all of them, whose variables occur nowhere else."""
+    """Some factors, or some generators, whose variables occur nowhere else."""
     seen: frozenset[int] = frozenset()
     for seed in sorted(germ.polys, key=len):
         if seed.variables & seen:
@@ -32,24 +32,18 @@ def independent_part(germ: Germ) -> Germ | None:
                 small=variables,
                 half=germ.half & variables,
             )
-    if not germ.outside or germ.variables & germ.outside or germ.roots:
-        return None
-    if germ.trail is not None and not germ.variables <= germ.small:
-        return None  # the worst point would be lost
-    return germ.but(common=(0,) * len(germ.common), done=(), trail=None)
+    return None
 
 
 def with_monomial_for(germ: Germ, part: Germ, pair: Pair) -> Germ:
     """Replace ``part`` by (x_1 ... x_θ)^q with amplitude (x_1 ... x_θ)^(p - 1), for λ = p/q."""
-    own, width = part.variables - part.frozen, len(germ.common)
+    own, width = part.small, len(germ.common)
     chosen = [] if pair == NO_ZERO else sorted(own)[: pair.theta]
     monomial = germ.one.monomial(
         pair.lam.denominator if i in chosen else 0 for i in range(width)
     )
     generators = tuple(g for g in germ.generators if not g.variables & own)
     factors = tuple(pair for pair in germ.factors if not pair[0].variables & own)
-    if not own <= germ.small:
-        germ = germ.but(small=germ.small | own, nonzero=(), positive=())
     return germ.but(
         generators=(generators or (germ.one,)) if part.factors else (*generators, monomial),
         factors=(*factors, (monomial, 1)) if part.factors else factors,

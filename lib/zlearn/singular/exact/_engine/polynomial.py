@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -122,17 +122,6 @@ class Poly:
         spend(3)
         return Poly(self.raw * number)
 
-    def primitive(self) -> Poly:
-        """The multiple with coprime whole coefficients and a positive lead, as FLINT has it."""
-        spend(len(self))
-        numbers = self.raw.coeffs()
-        top, bottom = (
-            math.lcm(*(int(c.q) for c in numbers)),
-            math.gcd(*(int(c.p) for c in numbers)),
-        )
-        scale = flint.fmpq(top if self.lead > 0 else -top, bottom)
-        return self if scale == 1 else self.scaled(scale)
-
     def __truediv__(self, divisor: Poly) -> Poly:
         """The quotient by a known divisor."""
         spend(4 + len(self) * len(divisor) / 16)
@@ -207,8 +196,10 @@ class Poly:
         if index not in self.variables:
             return self
         *lower, result = self.in_powers(index)
-        for k, coefficient in enumerate(reversed(lower), 1):
-            result = result * top + (coefficient if bottom is None else coefficient * bottom**k)
+        scale = self.constant(1)
+        for coefficient in reversed(lower):
+            scale = scale if bottom is None else scale * bottom
+            result = result * top + (coefficient if bottom is None else coefficient * scale)
         return result
 
     def under_monomials(self, images: Sequence[Poly]) -> Poly:
@@ -248,11 +239,6 @@ class Poly:
         if len(self) == 1:
             return factors, True
         rest, complete = self / content if factors else self, True
-        if len(rest) < 200 and (rest.exponents.sum(axis=0) == 1).any():
-            # It is m x + r for a monomial m, so a factor without x would be in the content.
-            factor = rest.primitive()
-            factor.factorisation = [(factor, 1)], True
-            return [*factors, (factor, 1)], True
         pieces = [(rest, 1)]
         if max(rest.degrees) > _SAFE_TO_FACTOR:
             # This also splits off the factors that lack a variable.
@@ -297,6 +283,17 @@ def _variable(ring: Any, index: int) -> Poly:
     variable = Poly(ring.gen(index))
     variable.factorisation = [(variable, 1)], True
     return variable
+
+
+def echelon(rows: Sequence[Mapping[Any, Any]], columns: Sequence[Any]) -> list[dict[Any, Any]]:
+    """The reduced basis of the span of sparse rational rows, with pivots in the order given."""
+    entries = [row.get(key, 0) for row in rows for key in columns]
+    # Minors are as long as the rows' coefficients together.
+    words = sum(max((c.height_bits() for c in row.values()), default=0) for row in rows) / 64
+    spend(40 + len(entries) * (1 + len(rows) / 10) / 2 * max(1, words / 4))
+    reduced, rank = flint.fmpq_mat(len(rows), len(columns), entries).rref()
+    basis = (zip(columns, row, strict=True) for row in reduced.tolist()[:rank])
+    return [{key: c for key, c in row if c} for row in basis]
 
 
 def linked(variables: frozenset[int], polys: Sequence[Poly]) -> frozenset[int]:

@@ -1,15 +1,14 @@
 """Rewriting that keeps the coordinates, and the ideal's size up to constant factors."""
 
 import itertools
-
-import flint
-import numpy as np
+from contextlib import suppress
 
 from .budget import TooHard, spend
 from .germ import Germ
-from .polynomial import Poly, linked, product
+from .polynomial import Poly, echelon, linked, product
 
-_MOST_TO_COMBINE = 300
+# Generators, and entries of their matrix, beyond which combining them costs more than it gains.
+_MOST_TO_COMBINE, _MOST_ENTRIES = 300, 100_000
 _UNITS = "dropping factors that do not vanish here"
 _SIGNS = "making separate generators of terms that cannot cancel"
 _COMBINING = "subtracting multiples of one generator from another"
@@ -20,15 +19,13 @@ def tidy(germ: Germ) -> tuple[Germ, list[str]]:
     notes: list[str] = []
     while True:
         germ = _factored(germ, notes)
-        for rewrite, note in ((_uncancelled, _SIGNS), (_combined, _COMBINING)):
-            if (simpler := rewrite(germ)) is not None:
-                germ = simpler
-                notes.append(note)
-                break
-        else:
-            if (simpler := _set_aside(germ)) is germ:
-                return germ, list(dict.fromkeys(notes))
-            germ = simpler
+        if (simpler := _uncancelled(germ)) is not None:
+            notes.append(_SIGNS)
+        elif (simpler := _combined(germ)) is not None:
+            notes.append(_COMBINING)
+        elif (simpler := _set_aside(germ)) is germ:
+            return germ, list(dict.fromkeys(notes))
+        germ = simpler
 
 
 def _factored(germ: Germ, notes: list[str]) -> Germ:
@@ -103,53 +100,30 @@ def _combined(germ: Germ) -> Germ | None:
     for i, j in itertools.permutations(range(len(generators)), 2):
         g, divisor = generators[i], generators[j]
         if g and divisor and divisor.variables <= g.variables and divisor.degree <= g.degree:
-            try:
+            with suppress(TooHard):
                 remainder = germ.reduced(g % divisor)
-            except TooHard:
-                spend(0)
-                continue
-            if len(remainder) < len(g) and remainder.variables <= g.variables:
-                generators[i] = remainder
-    best = [g for g in generators if g]
-    if any(len(g) > 1 for g in best):
-        best = min([best, *_echelon_forms(best)], key=term_count)
+                if len(remainder) < len(g) and remainder.variables <= g.variables:
+                    generators[i] = remainder
+    best = min(generators, _reduced_basis(list(filter(None, generators))), key=term_count)
     if term_count(best) < term_count(germ.generators):
-        return germ.but(generators=tuple(best))
+        return germ.but(generators=tuple(filter(None, best)))
     return None
+
+
+def _reduced_basis(polys: list[Poly]) -> list[Poly]:
+    """The echelon form of their span, with pivots on the highest terms, if it can differ."""
+    rows = [
+        dict(zip(map(tuple, p.exponents.tolist()), p.raw.coeffs(), strict=True)) for p in polys
+    ]
+    monomials = sorted(set().union(*rows), key=lambda row: (sum(row), row), reverse=True)
+    spend(40 + term_count(polys) * len(monomials[0]) / 10)
+    if len(monomials) == term_count(polys) or len(polys) * len(monomials) > _MOST_ENTRIES:
+        return polys
+    return [Poly(polys[0].raw.context().from_dict(row)) for row in echelon(rows, monomials)]
 
 
 def term_count(polys: list[Poly] | tuple[Poly, ...]) -> int:
     return sum(map(len, polys))
-
-
-def _echelon_forms(polys: list[Poly]) -> list[list[Poly]]:
-    """Reduced bases of the span, with pivots on the highest and on the lowest terms."""
-    rows = np.vstack([p.exponents for p in polys])
-    spend(40 + rows.size / 10)
-    keys = [(sum(row), *row) for row in rows.tolist()]
-    monomials = sorted(set(keys))
-    if len(monomials) == len(keys) or len(polys) * len(monomials) > 100_000:
-        return []
-    # Minors are as long as the rows' coefficients together.
-    growth, forms = max(1, sum(p.words() - 1 for p in polys) / 4), []
-    for order in (monomials[::-1], monomials):
-        spend(len(keys) + len(polys) * len(order) * (1 + len(polys) / 10) / 2 * growth)
-        column = {key: k for k, key in enumerate(order)}
-        matrix, key_of_term = flint.fmpq_mat(len(polys), len(order)), iter(keys)
-        for k, poly in enumerate(polys):
-            for coefficient in poly.raw.coeffs():
-                matrix[k, column[next(key_of_term)]] = coefficient
-        reduced, rank = matrix.rref()
-        ring = polys[0].raw.context()
-        forms.append(
-            [
-                Poly(
-                    ring.from_dict({key[1:]: c for key, c in zip(order, row, strict=True) if c})
-                )
-                for row in reduced.tolist()[:rank]
-            ]
-        )
-    return forms
 
 
 def _set_aside(germ: Germ) -> Germ:

@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
 from typing import Any, NamedTuple
 
 import flint
@@ -185,7 +184,7 @@ def _least(
     for plane in (plane for plane in planes if plane.power <= -1):
         # An improper prior, as a flat one is at infinity, is harmless where the fibre is not.
         on_wall = germ.but(generators=(*germ.generators, plane.poly))
-        if resolve(partial(_split, "", on_wall, []), budget).lower < NO_ZERO:
+        if resolve(_split("", on_wall, []), budget).lower < NO_ZERO:
             raise ValueError(_IMPROPER)
     planes = [plane._replace(power=0) if plane.power <= -1 else plane for plane in planes]
     point: Point | None = question.at
@@ -201,7 +200,7 @@ def _least(
         text = "Search the whole fibre. " + "Ignoring a wall cannot raise a pair. " * bool(
             ignored
         )
-        start = partial(_split, text.strip(), germ, heeded)
+        start = _split(text.strip(), germ, heeded)
         # A worse point than the best so far ends the round: it may be outside the box.
         worse = Pair(best.upper.lam, best.upper.minus_theta - 1) if ignored else UNKNOWN
         found, before = resolve(start, budget, known=worse, enough=best.upper), best
@@ -224,10 +223,7 @@ def _least(
         if lower >= best.upper or not ignored:
             break
         met = [plane for plane in ignored if values is not None and _height(plane, values) <= 0]
-        if not met and best is before:  # with no clue, try the walls through the best point
-            on = [plane for plane in ignored if _passes_through(plane, reader, point)]
-            met = on or ignored[:2]
-        heeded += met
+        heeded = heeded + (ignored[:2] if not met and best is before else met)
     shift = tuple((i, reader.jet(w).top) for i, w in enumerate(reader.symbols) if reader.at[w])
     opening = [Step("Centre on the truth by {}.", (Substitution(shift),))] * bool(shift)
     text = "One point gives the upper bound, and a search of the fibre the lower."
@@ -267,11 +263,6 @@ def _faces(
         raise TooHard  # these walls do not cross normally
     elif value.lead > 0 or not plane.is_face:
         yield from _faces(germ, rest, others, on)
-
-
-def _passes_through(plane: _Plane, reader: Reader, point: Point | None) -> bool:
-    shifts = [point[w] - at for w, at in reader.at.items()] if point else []
-    return not plane.poly.at({i: fraction(v) for i, v in enumerate(shifts)})
 
 
 def _height(plane: _Plane, values: list[Any]) -> Any:

@@ -17,6 +17,7 @@ import flint
 import sympy
 
 from .._engine.budget import TooHard, spend
+from .._engine.polynomial import echelon
 from .analytic import Point, generate
 from .series import enclosure, fraction, is_polynomial, rational
 
@@ -104,8 +105,11 @@ def near_truth(
     # Relations between the slopes are found by expanding, and then proved to be all there are.
     shapes = [sympy.expand(slope).as_coefficients_dict() for slope in slopes]
     keys = dict.fromkeys(key for shape in shapes for key in shape)
-    rows = _echelon([dict(enumerate(s.get(key, 0) for s in shapes)) for key in keys])
-    found = [sympy.Add(*(c * kept[k] for k, c in row.items())) for row in rows]
+    relations = [
+        {k: fraction(s[key]) for k, s in enumerate(shapes) if key in s} for key in keys
+    ]
+    rows = echelon(relations, range(len(shapes)))
+    found = [sympy.Add(*(rational(c) * kept[k] for k, c in row.items())) for row in rows]
     if _are_independent([slopes[min(row)] for row in rows], inputs, at, counts):
         with suppress(TooHard):
             if generate([*found, *tails], last, truth):
@@ -147,16 +151,6 @@ def _are_independent(
     with flint.ctx.workprec(bits):
         values = flint.arb_mat(rows)
         return bool(rows and (values.transpose() * values).det() > 0)
-
-
-def _echelon(rows: Sequence[Mapping[Any, Any]]) -> list[dict[Any, sympy.Rational]]:
-    """The reduced basis of the span of sparse rows, with columns in order of appearance."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    spend(3 * len(rows) * len(columns))
-    entries = [fraction(row.get(key, 0)) for row in rows for key in columns]
-    reduced, rank = flint.fmpq_mat(len(rows), len(columns), entries).rref()
-    basis = (zip(columns, row, strict=True) for row in reduced.tolist()[:rank])
-    return [{key: rational(c) for key, c in row if c} for row in basis]
 
 
 def _moment(terms: Sequence[tuple[sympy.Expr, Sequence[sympy.Expr]]], powers: Powers) -> Any:
@@ -285,7 +279,7 @@ def _are_spanned(
     by_value: bool,
 ) -> bool:
     """Whether the kernels' values or derivatives combine to give each wanted monomial alone."""
-    rows: dict[Powers, dict[tuple[int, Powers], sympy.Rational]] = defaultdict(dict)
+    rows: dict[Powers, dict[tuple[int, Powers], flint.fmpq]] = defaultdict(dict)
     highest = max(sum(powers) for _, powers in wanted) + len(groups) - 1
     highest = max([highest, *(int(n) for n in counts.values() if n < math.inf)])
     spend(40 * highest**2)
@@ -309,8 +303,8 @@ def _are_spanned(
                 if not (number.is_Rational and is_polynomial(monomial)) or monomial.is_Add:
                     return False
                 powers = tuple(int(monomial.as_powers_dict()[z]) for z in group.slots)
-                rows[order][g, powers] = number
-    basis = _echelon(list(rows.values()))
+                rows[order][g, powers] = fraction(number)
+    basis = echelon(list(rows.values()), list(dict.fromkeys(itertools.chain(*rows.values()))))
     return all({key: 1} in basis for key in wanted)
 
 

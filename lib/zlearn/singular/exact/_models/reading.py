@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from zlearn.singular._expressions import exact, expression, subexpressions, symbols_in
+from zlearn.singular._expressions import exact, expression, squares, subexpressions, symbols_in
 
 from .._engine.bounds import smoothness_bound
 from .._engine.budget import Budget, TooHard, limited
@@ -178,20 +178,6 @@ def _is_clear(wall: Wall, at: Point) -> bool:
     return True
 
 
-def _square_roots(value: sympy.Expr) -> list[sympy.Expr] | None:
-    """The g_i, if ``value`` is written as a sum of positive multiples of squares g_i²."""
-    roots = []
-    for term in sympy.Add.make_args(value):
-        coefficient, rest = term.as_coeff_Mul()
-        powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(rest)]
-        if not (coefficient.is_Rational and coefficient > 0) or not all(
-            k.is_Integer and k > 0 and k % 2 == 0 for _, k in powers
-        ):
-            return None
-        roots.append(sympy.Mul(*(base ** (k // 2) for base, k in powers)))
-    return roots if len(roots) > 1 else None
-
-
 class Tails(NamedTuple):
     """What was cut from the generators, and from a product with its powers left out."""
 
@@ -201,7 +187,7 @@ class Tails(NamedTuple):
 
 def _read(question: Question, reader: Reader, place: str) -> tuple[Problem, Tails | None]:
     name, values, at, walls, is_ideal, fibre = question
-    roots = None if is_ideal else _square_roots(values[0])
+    roots = [] if is_ideal else [root for _, root in squares(values[0])]
     unit = Jet(reader.one, reader.one)
     powers: list[tuple[Jet, int]]
     if fibre:
@@ -270,14 +256,9 @@ def _product(reader: Reader, factors: list[tuple[Jet, int]]) -> Jet:
 
 
 def _trimmed(reader: Reader, jet: Jet) -> Jet:
-    """Up to a unit, p·unit + p·small is p."""
+    """The jet up to a unit: without its denominator, or 1 if it is a unit itself."""
     if jet.errors and jet.top and reader.germ().is_unit(jet.top):
         return Jet(reader.one, reader.one)
-    if jet.errors and jet.top:
-        core = reader.vanishing(jet.top)
-        ratios = (divmod(error, core) for error in jet.errors)
-        if not any(left or ratio.at_zero(reader.small) for ratio, left in ratios):
-            return Jet(core, reader.one)
     return jet._replace(bottom=reader.one)
 
 

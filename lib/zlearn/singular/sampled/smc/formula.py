@@ -10,7 +10,7 @@ from sympy.codegen.rewriting import create_expand_pow_optimization
 from sympy.core.function import AppliedUndef
 
 from zlearn._checks import Floats
-from zlearn.singular._expressions import expressions, is_collection
+from zlearn.singular._expressions import expressions, is_collection, squares
 from zlearn.singular.sampled.smc.energy import ROUNDING, EnergyFunction
 from zlearn.singular.sampled.smc.priors import Prior
 
@@ -51,20 +51,14 @@ class Formula(EnergyFunction):
     def _split(self, f: sympy.Expr) -> sympy.Expr:
         if f.is_Mul or f.is_Pow or isinstance(f, sympy.Abs):
             return f.func(*map(self._split, f.args))
-        if f.is_Add and all(map(_is_square, f.args)):
-            return sympy.Add(*map(self._split_term, f.args))
+        if terms := squares(f):
+            return sympy.Add(*(number * self._leaf(root) ** 2 for number, root in terms))
         is_rational = f.is_polynomial() and not f.has(sympy.Float)
         if f.is_Add and is_rational and len(f.args) <= MOST_FACTORED:
             factored = sympy.factor(f)
             if not factored.as_coeff_Mul()[1].is_Add:
                 return self._split(factored)
         return self._leaf(f)
-
-    def _split_term(self, square: sympy.Expr) -> sympy.Expr:
-        scale, rest = square.as_coeff_Mul()
-        powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(rest)]
-        root = sympy.Mul(*(base ** (power / 2) for base, power in powers))
-        return scale * self._leaf(root) ** 2
 
     def evaluate(self, w: Floats) -> Floats:
         self.calls += w.shape[1]
@@ -91,12 +85,6 @@ class Formula(EnergyFunction):
         if not self.is_polynomial:
             return super().noise(w)
         return ROUNDING * self._magnitudes(np.abs(w))
-
-
-def _is_square(term: sympy.Expr) -> bool:
-    factors = sympy.Mul.make_args(term.as_coeff_Mul()[1])
-    is_even = term.is_number or all(f.is_Pow and f.exp.is_even for f in factors)
-    return bool(is_even and term.is_nonnegative)
 
 
 def _magnitude(polynomial: sympy.Expr) -> sympy.Expr:

@@ -4,7 +4,6 @@ A law with an end is sampled in the log or logit of its variable, as in Stan.
 """
 
 import math
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -249,14 +248,3 @@ def from_scipy(name: str, law: Any, copies: int, is_smooth: bool) -> Law:
         return uniform(low, high, is_smooth)
     ends = np.isfinite([low, high]).sum(axis=0)
     return (BoundedScalars if ends.min() == ends.max() > 0 else Scalars)(law, len(low))
-
-
-def with_normals_joined(laws: list[Law]) -> list[Law]:
-    """The same product, with each run of normal laws as one block."""
-    joined: list[Law] = []
-    for is_normal, group in groupby(laws, key=lambda law: type(law) is Normals):
-        run: list[Any] = list(group)
-        if is_normal:
-            run = [Normals(*np.hstack([[law.mean, law.deviation] for law in run]))]
-        joined += run
-    return joined

@@ -52,7 +52,6 @@ class Prior:
             key: rows if rows.stop - rows.start > 1 else rows.start
             for key, rows in zip(entries, _slices(sizes), strict=True)
         }
-        blocks = laws.with_normals_joined(blocks)
         self.blocks = list(zip(blocks, _slices([law.size for law in blocks]), strict=True))
         # The region bounds each coordinate and, in a last row, the log density.
         self.low = self.high = self.middle = np.empty((self.dimension + 1, 0))

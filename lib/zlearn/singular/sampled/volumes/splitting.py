@@ -56,7 +56,7 @@ class TubeVolume(Estimate):
 
     def at(self, t: float) -> Estimate:
         """The volume at any width ``t`` that the run passed through."""
-        t = real_number("t", t, least=self.t, why="run again for a narrower tube")
+        t = real_number("t", t, least=self.t, why="this run did not go below that")
         level = next(level for level in reversed(self._levels) if level.width >= t)
         return _volume(level.log_mass(t))
 
