@@ -74,13 +74,10 @@ def next_beta(energy: Floats, beta: float, end: float = 1.0, keep: float = 0.5) 
         weights = np.exp(-np.minimum(step * excess, 700))
         return bool(weights.sum() ** 2 >= keep * weights.size * (weights @ weights))
 
-    high = end - beta
+    low, high = np.finfo(float).tiny, end - beta
     if is_gentle(high):
         return end
-    low = min(beta / 8, high / 2) if beta else high / 16
-    while not is_gentle(low):
-        low, high = low / 16, low
-    while high > 1.05 * low > 0:
+    while high > 1.05 * low:  # bisection of the logarithm, since the step may be of any size
         middle = math.sqrt(low) * math.sqrt(high)
         low, high = (middle, high) if is_gentle(middle) else (low, middle)
     return beta + low

@@ -6,7 +6,7 @@ holds besides its sample, except in the columns that the user's ``as_is`` accept
 yields a sentence for each fault that it finds, and one error has them all.
 """
 
-from zlearn._tables.collinear import check_independent
+from zlearn._tables.collinear import check_independent, correlation_of
 from zlearn._tables.labels import answers
 from zlearn._tables.messages import AsIs, accepted, doubt, listing, quoted
 from zlearn._tables.reading import Table, as_covariance, as_frame, as_table, meaning
@@ -21,6 +21,7 @@ __all__ = [
     "as_frame",
     "as_table",
     "check_independent",
+    "correlation_of",
     "doubt",
     "listing",
     "meaning",

@@ -8,6 +8,7 @@ forward selection first picks the columns to ask about.
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import lapack
@@ -25,8 +26,8 @@ NEGLIGIBLE = 1e-8
 SPARE_ROWS = 12
 # For speed, in a wide table only so many columns are each tried as a sum of so many terms.
 SUSPECTS, MOST_TERMS = 100, 30
-# The chance, over all pairs of columns, below which a step of forward selection is no luck.
-LUCK = 1e-8
+# The chance, over all pairs of columns, below which a step of forward selection is significant.
+SELECTION_LEVEL = 1e-8
 
 # Steps that carry more of a column's variance than COARSE may be its values, as on a 1-5
 # scale. Beyond TOO_COARSE, or with fewer levels, any good fit would look like rounding.
@@ -47,6 +48,19 @@ def check_independent(name: str, names: Sequence[Hashable], matrix: Floats, n: f
     """Refuse an exact relation in the correlation ``matrix`` of more rows than columns."""
     if n > len(names):
         refuse(relation_among(name, names, matrix, np.arange(len(names))))
+
+
+def correlation_of(name: str, covariance: Table, columns: Sequence[int], n: float) -> Floats:
+    """The correlations of some ``columns``, which must vary and be independent in n rows."""
+    names, block = (
+        [covariance.names[j] for j in columns],
+        covariance.values[np.ix_(columns, columns)],
+    )
+    spread = np.sqrt(block.diagonal())
+    if constant := quoted(compress(names, spread == 0)):
+        raise ValueError(f"{name} has the constant column(s) {constant}: leave them out")
+    check_independent(name, names, matrix := block / spread / spread[:, None], n)
+    return matrix
 
 
 def relation_faults(name: str, table: Table) -> list[str]:
@@ -102,7 +116,7 @@ def relation_among(
 
 
 def _suspect_groups(matrix: Floats, n: int) -> Iterator[Indices]:
-    """Each column with the few that, in forward selection, fit it far better than luck."""
+    """Each column with the few that forward selection finds to fit it, far beyond chance."""
     p = len(matrix)
     terms = min(n // 2, MOST_TERMS, p - 1) if n >= SPARE_ROWS else 0
     # A sum has a large correlation with each term, and fourth powers drown the small ones.
@@ -120,7 +134,7 @@ def _suspect_groups(matrix: Floats, n: int) -> Iterator[Indices]:
             group.append(best)
             # Greed alone shrinks the residual gradually. A relation makes it collapse.
             chance = max(1 - gains[best] / residual, 0) ** ((n - len(group)) / 2)
-            if chance * p**2 < LUCK:
+            if chance * p**2 < SELECTION_LEVEL:
                 yield np.array(group)
             root[k] = (matrix[best] - root[:k, best] @ root[:k]) / np.sqrt(variance[best])
             covariance -= root[k] * root[k, target]
@@ -136,11 +150,13 @@ def _coarse_faults(name: str, table: Table, shares: Floats) -> list[str]:
     precision = np.linalg.inv(table.correlation)
     unexplained = 1 / precision.diagonal()
     is_alike = np.abs(unexplained - shares) < VARIANCE_SLACK * shares
-    misses = np.sqrt(n) * table.normalised() @ precision * unexplained
-    is_close = np.abs(misses).max(axis=0) < LARGEST_MISS * np.sqrt(12 * shares)
-    suspects = np.flatnonzero(is_coarse & is_alike & is_close)
+    suspects = np.flatnonzero(is_coarse & is_alike)
+    misses = np.sqrt(n) * table.normalised() @ (precision * unexplained)[:, suspects]
+    is_close = np.abs(misses).max(axis=0) < LARGEST_MISS * np.sqrt(12 * shares[suspects])
     culprits = quoted(
-        table.names[j] for j in suspects if len(np.unique(table.values[:, j])) >= LEAST_LEVELS
+        table.names[j]
+        for j in suspects[is_close]
+        if len(np.unique(table.values[:, j])) >= LEAST_LEVELS
     )
     fault = (
         f"column {culprits} of {name} is collinear with the others, up to rounding, as a total "

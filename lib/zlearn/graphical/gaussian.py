@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from zlearn._checks import Floats, Seed, positive_number, real_number, whole_number
-from zlearn._tables import as_covariance, check_independent, quoted
+from zlearn._tables import as_covariance, correlation_of
 from zlearn.graphical.markov import check_graph, node_sets
 
 
@@ -118,14 +118,8 @@ def partial_correlation(covariance: Any, i: Any, j: Any, given: Any = ()) -> flo
     """
     table = as_covariance("covariance", covariance)
     i, j, given = node_sets(table.names, i=[i], j=[j], given=given)
-    names = [*given, *i, *j]
-    index = [table.names.index(v) for v in names]
-    block = table.values[np.ix_(index, index)]
-    spread = np.sqrt(block.diagonal())
-    if constant := quoted(v for v, s in zip(names, spread, strict=True) if not s):
-        raise ValueError(f"covariance has constant column(s) {constant}: leave them out")
-    block = block / spread / spread[:, None]
-    check_independent("covariance", names, block, math.inf)
+    columns = [table.names.index(v) for v in (*given, *i, *j)]
+    block = correlation_of("covariance", table, columns, math.inf)
     shared, own = np.linalg.cholesky(block)[-1, -2:]
     return float(shared / math.hypot(shared, own))
 

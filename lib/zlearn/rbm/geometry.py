@@ -7,7 +7,7 @@ Here ranks are taken modulo a prime, and slicings are found by local search.
 from dataclasses import dataclass
 
 import numpy as np
-from flint import fmpz_mat, nmod_mat
+from flint import nmod_mat
 from numpy.typing import NDArray
 
 from zlearn._checks import Seed, whole_number
@@ -120,8 +120,8 @@ def tropical_dimension(
     visible states, and the Jacobian becomes a matrix of zeros and ones. Its largest rank over
     all slicings, less 1, is the dimension of the tropical model and a lower bound on that of
     the model. The search starts from Hamming balls about the words of a greedy code, then
-    moves one hyperplane at a time. Ranks are exact. It can stop short of the ceiling, because
-    no slicings reach it or because it missed them; ``exact`` is then false.
+    moves one hyperplane at a time. It can stop short of the ceiling, because no slicings reach
+    it or because it missed them; ``exact`` is then false.
 
     Parameters
     ----------
@@ -157,8 +157,6 @@ def tropical_dimension(
         moved[rng.integers(k)] = _random_plane(states, rng)
         if (new := nmod_mat(matrix(moved), PRIME).rank() - 1) >= rank:
             planes, rank = moved, new
-    if rank < ceiling:  # a rank modulo a prime can be too low
-        rank = fmpz_mat(matrix(planes)).rank() - 1
     return TropicalDimension(rank, ceiling, planes[:, :-1], planes[:, -1])
 
 

@@ -17,6 +17,7 @@ from zlearn._tables import (
     as_covariance,
     as_frame,
     check_independent,
+    correlation_of,
     listing,
     observations,
     quoted,
@@ -223,11 +224,9 @@ def _data_test(frame: pd.DataFrame, level: Any, as_is: AsIs) -> tuple[Nodes, Cor
 
 
 def _covariance_test(table: Table, **settings: Any) -> tuple[Nodes, IndependenceTest]:
-    spread = np.sqrt(table.values.diagonal())
-    order = _by_name(table.names, spread > 0)
-    correlation = table.values[np.ix_(order, order)] / spread[order] / spread[order, None]
+    order = _by_name(table.names, table.values.diagonal() > 0)
+    correlation = correlation_of("covariance", table, order, settings.get("n", np.inf))
     names = [table.names[k] for k in order]
-    check_independent("covariance", names, correlation, settings.get("n", np.inf))
     return table.names, CorrelationTest("covariance", names, correlation, **settings)
 
 

@@ -28,10 +28,7 @@ def hebb(inputs: ArrayLike, labels: ArrayLike) -> Floats:
     array([ 0.,  1.,  0., -1.])
     """
     matrix, signs = checked(inputs, labels)
-    weights = np.zeros(matrix.shape[1])
-    with np.errstate(over="ignore", invalid="ignore"):
-        for rows in row_blocks(matrix):
-            weights += signs[rows] @ matrix[rows]
+    weights = np.einsum("i,ij->j", signs, matrix, dtype=float, casting="same_kind")  # no copy
     if not np.isfinite(weights).all():
         raise ValueError("inputs is so large that its sum overflows: scale it down")
     return weights / math.sqrt(len(weights))

@@ -1,16 +1,15 @@
 """The replica solution for a potential of the user's own, with any number of steps."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
 from zlearn._checks import (
-    Floats,
     one_of,
     positive_number,
     real_array,
@@ -29,30 +28,6 @@ _MOST_STEPS = 12  # further steps gain less than the rounding of the free energy
 _WEIGHTS = {"binary": binary, "spherical": spherical}
 
 
-@overload
-def solve_potential(
-    potential: Callable[..., Any],
-    alpha: float,
-    beta: float = ...,
-    steps: float = ...,
-    weights: str = ...,
-    noise: float = ...,
-    *,
-    branch: str = ...,
-    m: float | None = ...,
-) -> Saddle: ...
-@overload
-def solve_potential(
-    potential: Callable[..., Any],
-    alpha: Sequence[float] | Floats,
-    beta: float = ...,
-    steps: float = ...,
-    weights: str = ...,
-    noise: float = ...,
-    *,
-    branch: str = ...,
-    m: float | None = ...,
-) -> list[Saddle]: ...
 def solve_potential(
     potential: Callable[..., Any],
     alpha: Any,
@@ -63,7 +38,7 @@ def solve_potential(
     *,
     branch: str = "low",
     m: float | None = None,
-) -> Saddle | list[Saddle]:
+) -> Any:
     r"""Solve the replica equations for any potential, temperature and number of steps.
 
     Students :math:`J` have weight :math:`\exp[-\beta \sum_\mu V(\lambda_\mu)]`. Parisi's

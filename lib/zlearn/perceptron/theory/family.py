@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,8 +19,26 @@ _MAX_POINTS = 10**7
 _LAST_S = 28.0
 
 
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, eq=False)
+class _Solution(Generic[_Value]):
+    """The saddle point at one load, or at each of an array of loads."""
+
+    alpha: _Value
+    k: float
+    s: _Value
+    rho: _Value
+    q0: _Value
+    b: _Value
+    phi: _Value
+    replicon: _Value
+    error: _Value
+
+
 @dataclass(frozen=True)
-class LowPhase:
+class LowPhase(_Solution[float]):
     r"""The phase of incomplete generalization at one ``alpha`` and ``k``, from :func:`solve`.
 
     Attributes
@@ -45,16 +64,6 @@ class LowPhase:
     0.008 True
     """
 
-    alpha: float
-    k: float
-    s: float
-    rho: float
-    q0: float
-    b: float
-    phi: float
-    replicon: float
-    error: float
-
     @cached_property
     def entropy(self) -> float:
         """The entropy per weight of the valleys, which is ``phi`` plus the mean energy.
@@ -72,7 +81,7 @@ class LowPhase:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Curve(_Solution[Floats]):
     """The fields of :class:`LowPhase` as arrays, from :func:`learning_curve`.
 
     Attributes
@@ -88,15 +97,6 @@ class Curve:
     1.4926
     """
 
-    alpha: Floats
-    k: float
-    s: Floats
-    rho: Floats
-    q0: Floats
-    b: Floats
-    phi: Floats
-    replicon: Floats
-    error: Floats
     low: NDArray[np.bool_]
 
     @cached_property

@@ -23,6 +23,9 @@ from zlearn.singular.selection._null import bootstrap_quantiles
 MOST_FEATURES, MOST_ENTRIES = 2000, 100_000_000
 # The short runs and the bootstrap use at most about this many rows, for speed.
 SCREENING_ROWS = 1500
+# On more rows, exponentials are taken in single precision. They are most of the work, and
+# their rounding is below the tolerance of EM.
+SINGLE_ROWS = 5000
 # The starts that run to convergence, and the cycles after which one is given up.
 FINALISTS, MOST_CYCLES = 3, 100_000
 # Enough for the mean and spread that ``bootstrap_quantiles`` needs.
@@ -61,10 +64,10 @@ class MixtureEM:
         shares = (coefficients @ self.features.T).reshape(*statistics.shape[:2], -1)
         top = shares.max(axis=1, keepdims=True)  # SciPy's logsumexp doubles a selection's time
         shares -= top
-        np.exp(np.maximum(shares, -200, out=shares), out=shares)  # subnormal numbers are slow
-        total = shares.sum(axis=1, keepdims=True)
-        shares *= self.weights / total
-        return shares, (np.log(total) + top)[:, 0] @ self.weights
+        np.maximum(shares, -200, out=shares)  # subnormal numbers are slow
+        odds = np.exp(shares, dtype=np.float32 if len(self.weights) > SINGLE_ROWS else float)
+        total = odds.sum(axis=1, keepdims=True)
+        return odds * (self.weights / total), (np.log(total) + top)[:, 0] @ self.weights
 
     def statistics(self, shares: Floats) -> Floats:
         totals = shares.reshape(-1, len(self.features)) @ self.features

@@ -18,7 +18,7 @@ from zlearn._tables import (
     as_covariance,
     as_frame,
     as_table,
-    check_independent,
+    correlation_of,
     observations,
 )
 from zlearn.singular.selection._families import (
@@ -188,10 +188,7 @@ def _from_matrix(covariance: Any, n: Any) -> tuple[Any, int, Floats, Floats, Flo
         frame = pd.DataFrame(cells + np.triu(cells, 1).T + np.tril(cells, -1).T, *frame.axes)
     table = as_covariance("covariance", frame)
     n, scale = whole_number("n", n, len(frame) + 2), np.sqrt(np.diag(table.values))
-    if not scale.all():
-        raise ValueError("covariance must have a positive diagonal: 1 for correlations")
-    correlation = table.values / np.outer(scale, scale)
-    check_independent("covariance", table.names, correlation, n)
+    correlation = correlation_of("covariance", table, range(len(scale)), n)
     return table.names, n, np.zeros(len(scale)), scale * math.sqrt(1 - 1 / n), correlation
 
 

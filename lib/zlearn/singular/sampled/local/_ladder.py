@@ -15,7 +15,7 @@ from zlearn.estimate import Estimate
 from zlearn.singular.sampled.local._geometry import Neighbourhood
 from zlearn.singular.sampled.local._langevin import BIAS, Escape, LangevinChain, means
 from zlearn.singular.sampled.local._loss import CentredLoss
-from zlearn.singular.sampled.local._tail import RUNG, STRIDE, possible_limits
+from zlearn.singular.sampled.local._tail import RUNG, STRIDE, YOUNG, possible_limits
 
 GOAL = 0.015  # the relative error at which the work stops
 FIRST_LOOK, ROUGH = 0.025, 0.2  # that asked of a new chain, and of one that is only passed
@@ -144,7 +144,7 @@ class Ladder:
         low, value, high = np.clip([low, *np.quantile(limits, [0.5, 0.98])], *near.bounds)
         # Nor does a short and noisy run on the first rungs show a plateau.
         is_short = len(window[2].energies) < SPANS * window[2].span
-        early |= age < 2 * STRIDE and is_short and errors[2] > GOAL * value
+        early |= age < YOUNG and is_short and errors[2] > GOAL * value
         error = max(value - low, (near.bounds[1] if early else high) - value) / 2
         return Estimate(float(value), math.hypot(error, BIAS * value))
 

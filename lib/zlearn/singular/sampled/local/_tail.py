@@ -13,6 +13,7 @@ import numpy as np
 from zlearn._checks import Floats
 
 RUNG, STRIDE = 8.0, 2  # the growth of β K from one rung to the next; the rungs between readings
+YOUNG = 2 * STRIDE  # the age below which the lowest of three readings has β K under 1
 DRAWS, FREEDOM = 4000, 8  # Student's law allows for errors that come from a few batches
 LESS, MORE = 0.7, 1.5  # margins on Aitken's tail, which cover the exact readings of monomials
 LOGARITHMS = 4  # the greatest θ - 1 that the error allows for
@@ -45,6 +46,6 @@ def possible_limits(
     most = np.minimum(np.maximum(MORE * aitken, logarithm), slowest)
     # On the first rungs the onset of lower terms hides the tail, and the highest take half
     # their degree in rungs to come into play.
-    if has_lower_terms and age < 2 * STRIDE:
+    if has_lower_terms and age < YOUNG:
         most = np.maximum(slowest, last / STRIDE * degree / 2)
     return draws[:, 2] + rng.uniform(least, most)
