@@ -5,6 +5,7 @@ ratio of integrals, so their scatter is an error bar, unless all of them miss on
 """
 
 import math
+import sys
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def next_beta(energy: Floats, beta: float, end: float = 1.0, keep: float = 0.5) 
         weights = np.exp(-np.minimum(step * excess, 700))
         return bool(weights.sum() ** 2 >= keep * weights.size * (weights @ weights))
 
-    low, high = np.finfo(float).tiny, end - beta
+    low, high = sys.float_info.min, end - beta
     if is_gentle(high):
         return end
     while high > 1.05 * low:  # bisection of the logarithm, since the step may be of any size

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sympy
 from scipy import special, stats
 from sklearn.datasets import load_iris
 from sympy.abc import x, y
@@ -13,6 +14,7 @@ from benchmarks import evidence_cases as cases
 from benchmarks.evidence_families import FAMILIES, score
 from zlearn import singular
 from zlearn.estimate import Estimate
+from zlearn.singular.sampled.evidence import estimators
 from zlearn.singular.sampled.smc.energy import EnergyFunction
 from zlearn.singular.sampled.smc.particles import Memory, ParticleSet
 from zlearn.singular.sampled.smc.priors import Prior
@@ -58,6 +60,18 @@ def test_hard_problems(make):
 def test_spikes_that_are_found_get_their_mass():
     run = assert_right(cases.spike_and_slab(8, 0, 0.001), particles=2048)
     assert np.mean(abs(run.points) < 0.004) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_singular_set_is_no_separate_mode(monkeypatch):
+    """A search that trusts the particles' noise finds one in most runs, and repeats them."""
+    found, search = [], estimators.search
+    monkeypatch.setattr(estimators, "search", lambda *a: found.append(search(*a)) or found[-1])
+    a, b = sympy.symbols("a b")
+    for rng in np.random.default_rng(0).spawn(5):
+        singular.log_evidence(
+            (x * y - a * b) ** 2, {v: (-1, 1) for v in (a, b, x, y)}, 1e5, rng
+        )
+    assert sum(is_new for is_new, _ in found) <= 2
 
 
 def test_a_needle_at_the_origin_is_found():

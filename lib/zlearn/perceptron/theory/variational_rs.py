@@ -146,8 +146,8 @@ def solve_rs(alpha: float) -> RSOptimum:
     >>> round(solve_rs(1.0).rho, 6)
     0.654863
     """
-    top = _spinodal()
-    alpha = real_number("alpha", alpha, MIN_ALPHA, _load(top), "the curve ends at its spinodal")
+    top, why = _spinodal(), "the curve ends at its spinodal"
+    alpha = real_number("alpha", alpha, MIN_ALPHA, float(_load(top)), why)
     return _optimum(root(lambda eta: _load(eta) - alpha, 0, top, 1e-20))
 
 

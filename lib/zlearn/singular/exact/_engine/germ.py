@@ -189,8 +189,6 @@ class Germ:
                 value = value * bottom  # an even power of the denominator keeps the sign
             return self.on_base(value)
 
-        if not any(index in p.variables for p in (*self.zero, *self.nonzero, *self.positive)):
-            return germ
         germ = germ.but(
             zero=tuple(map(condition, self.zero)),
             positive=tuple(map(condition, self.positive)),

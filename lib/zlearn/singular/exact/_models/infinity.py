@@ -1,7 +1,6 @@
 """An infinite box, with its ends at infinity brought in by a rational change of coordinates."""
 
 import math
-from typing import NamedTuple
 
 import sympy
 
@@ -14,21 +13,15 @@ from .reading import Question, Wall, walls_of
 from .series import is_arithmetic
 
 
-class Compactified(NamedTuple):
-    """``images`` gives the old parameters by the new, which are 0 at the truth.
+def compactified(
+    question: Question, box: Box, inputs: list[sympy.Symbol]
+) -> tuple[Question, Box, Point, bool]:
+    """The same model and box, ending at ±1 unless the prior decays exponentially.
 
-    With ``poles`` at infinity, the model's error was multiplied by factors that cancel them.
-    That makes it smaller, so its pair is then only a lower bound.
+    Then the old parameters by the new, which are 0 at the truth; and whether the model has
+    poles at infinity. If so, its error is multiplied by factors that cancel them. That makes it
+    smaller, so its pair is then only a lower bound.
     """
-
-    question: Question
-    box: Box
-    images: Point
-    poles: bool
-
-
-def compactified(question: Question, box: Box, inputs: list[sympy.Symbol]) -> Compactified:
-    """The same model, in coordinates that end at ±1 unless the prior decays exponentially."""
     images, ends, at = {}, dict(box), dict(question.at)
     nodes = subexpressions(question.values)
     for w in (w for w in box if not (box[w][1] - box[w][0]).is_finite):
@@ -56,9 +49,7 @@ def compactified(question: Question, box: Box, inputs: list[sympy.Symbol]) -> Co
     walls = [wall for wall in prior if not wall.power]
     for value, power in (wall for wall in prior if wall.power):
         walls += [Wall(factor, k * power) for factor, k in walls_of(sympy.factor(value), ())]
-    return Compactified(
-        question._replace(values=values, at=at, walls=walls), ends, images, poles
-    )
+    return question._replace(values=values, at=at, walls=walls), ends, images, poles
 
 
 def _is_damped(w: sympy.Symbol, ends: tuple[sympy.Expr, ...], walls: list[Wall]) -> bool:

@@ -13,6 +13,7 @@ from zlearn.singular.sampled.smc.components import fit_moments
 from zlearn.singular.sampled.smc.particles import ParticleSet
 
 LEAST_OVERLAP = 50  # Points of each sample that could pass for the other's.
+UNSEEN = 0.05  # Over the number of particles, this is the least variance that a bridge claims.
 NECK_SURVIVAL, NECK_LEVELS = 0.2, 12
 NECK_DEPTH = 6  # Nats below the whole mass, at which the rest of a neck is negligible.
 
@@ -42,7 +43,7 @@ def bridge(particles: ParticleSet, log_z: float) -> Estimate | None:
     islands = (mistakes / rates).reshape(2, ISLANDS, -1).mean(axis=2)
     variance = islands.var(axis=1) @ [1, 2] / (ISLANDS - 3)
     # Scatter cannot see a region that no particle has met, and a guide shows that some hide.
-    unseen = (1 if particles.guide else 0.05) / particles.size
+    unseen = (1 if particles.guide else UNSEEN) / particles.size
     return Estimate(log_z, math.sqrt(variance + unseen))
 
 

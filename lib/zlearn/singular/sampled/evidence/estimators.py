@@ -11,7 +11,7 @@ from zlearn._checks import Floats, Seed, positive_number
 from zlearn._ladder import agree
 from zlearn.estimate import Estimate
 from zlearn.singular.sampled._power_law import PowerLaw
-from zlearn.singular.sampled.evidence.bridge import bridge, descend_neck
+from zlearn.singular.sampled.evidence.bridge import UNSEEN, bridge, descend_neck
 from zlearn.singular.sampled.evidence.result import Evidence, least_energy, summarise
 from zlearn.singular.sampled.evidence.tempering import temper, while_mixing
 from zlearn.singular.sampled.smc.energy import EnergyFunction
@@ -135,7 +135,12 @@ def _evidence_run(particles: ParticleSet, end: float, n: float | None) -> Run:
             f"{particles.beta / end:.1e} of this n: lower n, remove any large constant, "
             "compute in float64, or move the singularity to the origin"
         )
-    ladder, (has_new_mode, summit) = rungs[-1].log_mass(), search(particles, 1 / particles.size)
+    ladder = rungs[-1].log_mass()
+    # A mode counts if its mass could show in the error. Any less is the particles' own noise,
+    # which would pass for a mode somewhere along most singular sets.
+    has_new_mode, summit = search(
+        particles, min(ladder.error, (UNSEEN / particles.size) ** 0.5)
+    )
     particles.is_multimodal |= has_new_mode
     floor = np.unique(rungs[0].energy)
     if floor.size == 1 and floor[0] and d > MOST_SWEPT and not particles.modes:
