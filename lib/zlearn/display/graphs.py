@@ -72,8 +72,8 @@ def draw_graph(
     if unplaced := [v for v in graph if v not in positions]:
         raise ValueError(f"positions has no point for {listing(map(repr, unplaced))}: add them")
     for name, nodes in (("hidden", hidden), ("marked", marked)):
-        if strays := [v for v in nodes if v not in graph]:
-            raise ValueError(f"{name} holds {listing(map(repr, strays))}, which graph lacks")
+        if unknown := [v for v in nodes if v not in graph]:
+            raise ValueError(f"{name} holds {listing(map(repr, unknown))}, which graph lacks")
     if ax is None:
         import matplotlib.pyplot as plt
 

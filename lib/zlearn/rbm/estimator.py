@@ -303,10 +303,10 @@ def _binary(name: str, data: Any) -> NDArray[np.bool_]:
     if shape and shape[0] > len(table.values):
         raise ValueError(f"{name} has {shape[0] - len(table.values)} row(s) of NaN: drop them")
     ones = table.values == 1
-    if (strays := table.values != ones).any():
+    if (is_other := table.values != ones).any():
         found = listing(
-            f"{table.names[j]!r} (holds {float(table.values[strays[:, j].argmax(), j])})"
-            for j in np.flatnonzero(strays.any(axis=0))
+            f"{table.names[j]!r} (holds {float(table.values[is_other[:, j].argmax(), j])})"
+            for j in np.flatnonzero(is_other.any(axis=0))
         )
         raise ValueError(
             f"{name} must be binary, 0 or 1, but is not in column(s) {found}: threshold it, "

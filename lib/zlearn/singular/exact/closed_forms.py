@@ -122,8 +122,8 @@ def tree_coefficient(
             "edges must form a tree with a hidden node, pointing away from one root"
         )
     tree = rooted.to_undirected()
-    if strays := [edge for edge in removed if not tree.has_edge(*edge)]:
-        raise ValueError(f"cut lists {strays[0]}, which is not one of the edges")
+    if unknown := [edge for edge in removed if not tree.has_edge(*edge)]:
+        raise ValueError(f"cut lists {unknown[0]}, which is not one of the edges")
     hidden = {node for node, degree in tree.degree if degree > 1}
     forest = nx.restricted_view(tree, [], removed).copy()
     while loose := [node for node in hidden if forest.degree[node] == 1]:
