@@ -13,7 +13,8 @@ leave the range of floating point.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
+from functools import reduce
+from operator import imul
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,23 +96,13 @@ def _log_marginal_tiles(machine: Machine) -> Iterator[Floats]:
     bias = machine.hidden_bias + machine.weights[:, :low].sum(axis=1) / 2
     rest = Machine(machine.weights[:, low:], machine.visible_bias[low:], bias)
     reach = np.abs(v).max(axis=1)
-    size = int(np.clip(SAFE_EXPONENT // max(np.quantile(reach, 0.9), 1), 1, GROUP))
-    order = np.argsort(reach)
-    count = np.count_nonzero(reach * size <= SAFE_EXPONENT) // size * size
-    groups, singles = order[:count].reshape(-1, size), order[count:]
-    subsets = cube(size)
+    order, count = np.argsort(reach), np.count_nonzero(reach * GROUP <= SAFE_EXPONENT) // GROUP
+    groups, singles = order[: count * GROUP].reshape(-1, GROUP), order[count * GROUP :]
+    subsets = cube(GROUP)
     right = np.exp(subsets @ v[groups])
-    # Consecutive groups share a logarithm while their product stays in the safe range.
-    spans = reach[groups].sum(axis=1)
-    totals = accumulate(
-        spans, lambda so_far, more: more + so_far * (so_far + more <= SAFE_EXPONENT)
-    )
-    runs = np.split(np.arange(len(spans)), np.flatnonzero(np.fromiter(totals, float) == spans))[
-        1:
-    ]
-
+    # So many groups can share a logarithm, and their product stay in the safe range.
+    run = int(SAFE_EXPONENT // reach[groups].sum(axis=1).max(initial=1))
     rows, step = 2 ** (visible - low), max(min(TILE >> low, 2**20 // hidden), 1)
-    scratch = np.empty((2, step, len(columns)))
     starts = range(0, rows, step)
     # Setting up the first progress bar takes as long as a sum over 2**20 states.
     for start in progress(starts, "summing states") if len(starts) > 64 else starts:
@@ -122,12 +113,9 @@ def _log_marginal_tiles(machine: Machine) -> Iterator[Floats]:
         left = np.exp(grouped @ subsets.T - norms[:, :, None])
         by_row = states @ rest.visible_bias + norms.sum(axis=0)
         tile = by_row[:, None] + columns @ machine.visible_bias[:low]
-        product, factor = scratch[:, : len(states)]
-        for first, *others in runs:
-            np.matmul(left[first], right[first], out=product)
-            for group in others:
-                product *= np.matmul(left[group], right[group], out=factor)
-            tile += np.log(product, out=product)
+        for first in range(0, count, run):
+            brackets = map(np.matmul, left[first : first + run], right[first : first + run])
+            tile += np.log(reduce(imul, brackets))
         for unit in singles:
             tile += softplus(u[:, unit, None] + v[unit])
         yield tile

@@ -24,9 +24,7 @@ GRAIN = 2.0**-18
 MOST_WEIGHTS = 127
 # 12 exceeds √127, and so Σ|entries| of any row; 2^-22 is four float32 roundings.
 ROUNDING = 12 * 2.0**-22
-# The last LEAF weights are tried all at once, one combination to a lane of PATTERNS.
-LEAF, LANES = 6, 2**6
-PATTERNS = 1 - 2 * (np.arange(LANES) >> np.arange(LEAF)[:, None] & 1).astype(np.float32)
+LANES = 64  # arrays are padded to a multiple of this, which vectorised loops take at once
 # Tuned on random instances near α = 1; they affect only the speed.
 STEPS, RATE, MOMENTUM, MARGIN = 4, 0.9, np.float32(0.6), 0.3
 # The subcubes and the multiply-adds after which the kernel returns, and can be interrupted.
@@ -101,23 +99,6 @@ def _relax(
 
 
 @compiled
-def _least_fields(problem: Any, fields: Any, free: Any, n: int) -> Any:
-    """The least field over the examples, for each way to set the n free weights."""
-    rows, _, _, doubt, _ = problem
-    least, entries = np.ones(LANES, np.float32), np.zeros(LEAF, np.float32)
-    for mu in range(len(rows)):
-        if fields[2, mu] < doubt:
-            for i in range(n):
-                entries[i] = rows[mu, free[i]]
-            for lane in range(LANES):
-                field = fields[0, mu]
-                for i in range(LEAF):
-                    field += entries[i] * PATTERNS[i, lane]
-                least[lane] = min(least[lane], field)
-    return least
-
-
-@compiled
 def _branching_weight(
     problem: Any, scratch: Any, point: Any, fields: Any, free: Any, n: int, m: int
 ) -> Any:
@@ -158,7 +139,7 @@ def _explore(
     P, N, found, work = len(rows), len(columns), 0, 0
     c, free = np.zeros_like(points[0, 0]), np.zeros(N, np.uint32)
     scratch = np.zeros_like(columns[0]), np.zeros(P, np.uint32), c, c.copy()
-    while top >= 0 and found + LANES <= len(cubes) and work < BUDGET:
+    while top >= 0 and found < len(cubes) and work < BUDGET:
         point, fields = points[top], stack[top]
         # A literal 0 would make numba compile every helper twice.
         n: Any = np.intp(0)
@@ -172,19 +153,9 @@ def _explore(
             undecided |= fields[2, mu] < doubt
         if lost:
             continue
-        if not undecided:
+        if n == 0 or not undecided:
             copy_into(point[0, :N], cubes[found])
-            dimensions[found], found = n, found + 1
-        elif n <= LEAF:
-            least = _least_fields(problem, fields, free, n)
-            work += n * P << n
-            for lane in range(1 << n):
-                if least[lane] >= 0:
-                    copy_into(point[0, :N], cubes[found])
-                    for i in range(n):
-                        cubes[found, free[i]] = PATTERNS[i, lane]
-                    dimensions[found] = DOUBTFUL if least[lane] < doubt else 0
-                    found += 1
+            dimensions[found], found = DOUBTFUL if undecided else n, found + 1
         else:
             bound, m, cost = _relax(problem, scratch, point, fields[0], free, n)
             work += cost
