@@ -248,3 +248,12 @@ def test_a_result_draws_itself_and_prints_without_matplotlib():
         "assert result._repr_png_() is None and '0 \\u2013 1' in repr(result)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("copies, culprits", [(1, "'x0', 'sum'|'sum', 'x0'"), (2, "'x1'")])
+def test_a_relation_that_only_the_search_meets_is_named(copies, culprits):
+    """With more columns than rows, no factorisation of the whole matrix can find it."""
+    data = noise(200, 250)
+    data["sum"] = data.iloc[:, :copies].sum(axis=1)
+    with pytest.raises(ValueError, match=f"collinear columns .*({culprits}).*drop 1"):
+        graphical.pc_covariance(data.cov(), 200)

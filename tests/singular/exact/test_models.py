@@ -259,3 +259,9 @@ def test_more_seconds_buy_more_search():
 def test_bad_input(model, options, error, message):
     with pytest.raises(error, match=message):
         singular.learning_coefficient(model, {a: 0}, **options)
+
+
+def test_a_box_around_a_mixture_with_one_known_component():
+    """The fibre ideal is ⟨t (a - 1)⟩."""
+    model = (t * a**k * exp(-a) + (1 - t) * exp(-1)) / sympy.factorial(k)
+    assert pair(model, {a: 1}, k, box={t: (0, 1), a: (HALF, 3)}) == ("1/2", 2)

@@ -251,3 +251,17 @@ def test_names_stay_text():
     page = steps._repr_markdown_()
     assert not any(text in page for text in ["<img", r"\input", "{0}", "](b)"])
     assert r"{\eta_{a}^{s}}" in page and "w_{1,2}" in page
+
+
+def test_a_long_sum_that_cannot_cancel_is_a_monomial_ideal():
+    """The best weights have period 3 and sum to 1 over it, so they fill a triangle."""
+    v = sympy.symbols("v:12")
+    cycle = sum(v[i] * v[i - 1] * v[i - 2] for i in range(12))
+    assert pair(cycle, nonnegative=v, seconds=2) == ("4", 3)
+
+
+def test_tails_that_lie_in_the_ideal_are_dropped():
+    """Up to units, the ideal is ⟨x y, z², x z⟩."""
+    sin = sympy.sin
+    ideal = [sin(x * y), sympy.tanh(y * z) * x, sympy.exp(z**2) - 1, sin(x) * sin(y + z)]
+    assert pair(ideal) == ("3/4", 2)

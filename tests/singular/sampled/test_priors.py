@@ -112,3 +112,16 @@ def test_an_exception_beyond_all_mass_is_harmless():
 def test_a_function_of_one_point_is_not_run_point_by_point():
     with pytest.raises(ValueError, match="vectorised"):
         singular.log_evidence(log_likelihood=lambda w: w.item(), prior=[(0, 1)])
+
+
+@pytest.mark.parametrize("gradient", [None, lambda w: -w])
+def test_any_multivariate_law_is_a_prior(gradient):
+    """In the plane, |w|²/2 has Fisher's law F(2, 5) under Student's with 5 degrees."""
+    run = singular.log_evidence(
+        log_likelihood=lambda w: -(w**2).sum(axis=1) / 2,
+        prior=stats.multivariate_t([0, 0], df=5),
+        gradient=gradient,
+        rng=0,
+    )
+    exact = math.log(stats.f(2, 5).expect(lambda half: math.exp(-half)))
+    assert abs(run.value - exact) < 5 * run.error < 0.2

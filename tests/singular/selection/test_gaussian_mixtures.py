@@ -172,3 +172,13 @@ def test_too_many_components_stay_proper():
 def test_bad_data_is_named(data, message):
     with pytest.raises(ValueError, match=message):
         select_mixture(data)
+
+
+def test_single_precision_on_many_rows_keeps_the_likelihood_and_a_remote_row_apart():
+    rng = np.random.default_rng(0)
+    data = np.append(rng.normal(5 * rng.integers(2, size=6000)), 1e30)[:, None]
+    result = select_mixture(data, 3, as_is=True, rng=rng)
+    assert np.sort(result.fits[3].means_[:, 0])[:2] == pytest.approx([0, 5], abs=0.1)
+    near = select_mixture(data[:-1], 2, rng=rng)
+    total = near.fits[2].score_samples(data[:-1]).sum()
+    assert near.table.log_likelihood[2] == pytest.approx(total, abs=2e-3)

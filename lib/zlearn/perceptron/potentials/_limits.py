@@ -9,6 +9,18 @@ from zlearn.perceptron.potentials._equations import Ansatz, follow
 from zlearn.perceptron.potentials._table import OutOfReach
 from zlearn.perceptron.potentials.saddle import Saddle
 
+# Seven tenfold coolings take β from 1e7 to 1e14, where the rounding of βV takes over.
+_COOLING, _MOST_COOLINGS = 10, 7
+# The overlaps have settled once a cooling moves them less than the first, for what is left is a
+# ninth of that, and a 1 - q that still shrinks is below the second. A free energy that moves by
+# the third, in units of V, belongs to another solution.
+_SETTLED, _POINTLIKE, _JUMP = 1e-5, 1e-7, 1e-3
+# The entropy diverges if a cooling lowers it by the first, or by the second and by the third's
+# share of the fall before: a finite limit leaves a tenth, and a logarithm all of it.
+_PLAIN_FALL, _FAINT_FALL, _STEADY = 1e-2, 1e-5, 0.7
+# A replicon tends to 0 if it is below the first, and to infinity if it grows by the second.
+_LEAST_REPLICON, _GROWTH = 1e-4, 1.5
+
 
 def as_saddle(alpha: float, ansatz: Ansatz) -> Saddle:
     """The result at the temperature of ``ansatz``."""
@@ -36,35 +48,35 @@ def as_saddle(alpha: float, ansatz: Ansatz) -> Saddle:
 
 def cold_limit(alpha: float, ansatz: Ansatz) -> Saddle:
     """The limit β → ∞: cool tenfold until the overlaps settle, and see what still moves."""
-    warmer, at_rest = follow(*ansatz.cooled(0.1))
-    for _ in range(7):  # from 1e7 to 1e14, where the rounding of βV takes over
+    warmer, at_rest = follow(*ansatz.cooled(1 / _COOLING))
+    for _ in range(_MOST_COOLINGS):
         warm, cold = as_saddle(alpha, warmer), as_saddle(alpha, ansatz)
         if ansatz.examples.escapes:
             raise OutOfReach
-        shrinking = 1e-7 < ansatz.spread < warmer.spread / 2
+        shrinking = _POINTLIKE < ansatz.spread < warmer.spread / 2
         moved = abs(cold.rho - warm.rho) + abs(cold.q0 - warm.q0)
-        # A jump in f would mean two different solutions, which must not be extrapolated.
         jumps = (
-            abs(cold.free_energy - warm.free_energy) > 1e-3 * (1 + alpha) * ansatz.model.scale
+            abs(cold.free_energy - warm.free_energy) > _JUMP * (1 + alpha) * ansatz.model.scale
         )
-        if at_rest and moved < 1e-5 and not shrinking and not jumps:
+        if at_rest and moved < _SETTLED and not shrinking and not jumps:
             break
-        warmer, (ansatz, at_rest) = ansatz, follow(*ansatz.cooled(10))
+        warmer, (ansatz, at_rest) = ansatz, follow(*ansatz.cooled(_COOLING))
     else:
         raise ValueError(
             f"the ground states at alpha = {alpha:g} cannot be resolved, because the "
             "potential is nearly flat at their stabilities: pass a large finite beta, or raise "
             "alpha"
         )
-    limit = _extrapolated(warm, cold, 1 / 9)  # the corrections are of order 1/β
+    limit = _extrapolated(warm, cold, 1 / (_COOLING - 1))  # the corrections are of order 1/β
     # The entropy falls like -ln β on the sphere, or if stabilities pile up at one point.
     fall = warm.entropy - cold.entropy
-    diverges = fall > 1e-2 or (
-        fall > 1e-5 and fall > 0.7 * (follow(*warmer.cooled(0.1))[0].entropy - warm.entropy)
+    diverges = fall > _PLAIN_FALL or (
+        fall > _FAINT_FALL
+        and fall > _STEADY * (follow(*warmer.cooled(1 / _COOLING))[0].entropy - warm.entropy)
     )
     entropy = -math.inf if diverges else round(limit.entropy, 6) + 0.0
     replicons = [
-        0.0 if now < 1e-4 else math.inf if now > 1.5 * before else now
+        0.0 if now < _LEAST_REPLICON else math.inf if now > _GROWTH * before else now
         for before, now in zip(warm.replicons, cold.replicons, strict=True)
     ]
     q = (*cold.q[:-1], 1.0) if ansatz.spread < warmer.spread / 2 else cold.q

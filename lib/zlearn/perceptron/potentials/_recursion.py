@@ -21,27 +21,33 @@ from zlearn.perceptron.potentials._piecewise import (
     Fitter,
     Piecewise,
 )
-from zlearn.perceptron.potentials._table import Tabulated
+from zlearn.perceptron.potentials._table import ASIDE, SLIVER, Tabulated
 
 _NEGLIGIBLE = 40.0  # an energy, in units of the temperature
 _TAIL = np.ascontiguousarray(TO_CHEBYSHEV[-2:])
 # The errors of a fit oscillate between its nodes, so that averages over it are far better.
 _TOLERANCE = 3e-8
+# The rule resolves a Boltzmann factor whose exponent varies by at most the first over an
+# interval, and whose Chebyshev series ends below the second: its error is about the square.
+_STEEPEST, _LAST_COEFFICIENT = 60, 3e-7
+_OVERSHOOT = 0.1  # how far a polynomial may dip below its nodes, as a share of their range
+CORE = 0.45  # the share of the table's reach inside which fields have any weight
 
 
 def innermost(table: Tabulated, beta: float, spread: float, reach: float) -> Piecewise:
     """The level f = ln ∫Dz exp(-β V(h + z √spread)), with rows <V> and the entropy."""
     width, values = np.sqrt(spread), table.fit.values
     rows = _tilted(table.fit.edges, values, beta, width, np.empty((0, *values.shape)))
+    # The slope is fitted no finer than the rounding of βV, within six deviations, allows.
     near = np.isfinite(values[:, 0]) & (table.fit.edges[:-1] < 6) & (table.fit.edges[1:] > -6)
     rounding = min(1e-15 * beta * np.ptp(values[near], axis=1).max(initial=0), 1e-9 / width)
     floor = (1e-4 + rounding / _TOLERANCE) / width + 1e-2 * min(beta * table.scale, 1)
-    fitter = Fitter(rows, _TOLERANCE, floor, core=0.45 * table.reach)
+    fitter = Fitter(rows, _TOLERANCE, floor, core=CORE * table.reach)
     # When cold, a small step on a slope is felt only by the fields that slide down to it.
-    steps = table.fit.edges[:-1][np.diff(table.fit.edges) < 1e-10]
-    sides = np.r_[steps - 2e-7, steps + 1e-7]
+    steps = table.fit.edges[:-1][np.diff(table.fit.edges) < SLIVER]
+    sides = np.r_[steps - 2 * ASIDE, steps + ASIDE]
     with np.errstate(invalid="ignore"):
-        slid = sides + beta * spread * (table.fit(sides + 1e-7) - table.fit(sides)) / 1e-7
+        slid = sides + beta * spread * (table.fit(sides + ASIDE) - table.fit(sides)) / ASIDE
     return fitter.split(_thinned(np.r_[table.fit.edges, slid], width, reach))
 
 
@@ -82,7 +88,7 @@ def _tilted(
     """The function that applies `_moments` to the panels on which ``energy`` is finite."""
     allowed = np.isfinite(energy[:, 0])
     left, right, energy = edges[:-1][allowed], edges[1:][allowed], energy[allowed]
-    bounds = energy.min(axis=1) - 0.1 * np.ptp(energy, axis=1)
+    bounds = energy.min(axis=1) - _OVERSHOOT * np.ptp(energy, axis=1)
     series = Piecewise(edges, energy).coefficients
     others = np.ascontiguousarray(
         Piecewise(edges, carried[:, allowed]).coefficients.transpose(1, 2, 0)
@@ -163,20 +169,20 @@ def _moments(
             if excess < 0:
                 total, scatter = total * np.exp(excess), scatter * np.exp(excess)
                 base, least, excess = coefficients[panel, 0], lowest, 0.0
-            if excess - 0.1 * (highest - lowest) > _NEGLIGIBLE:
+            if excess - _OVERSHOOT * (highest - lowest) > _NEGLIGIBLE:
                 continue
             # Rounding in λ = h + z width is felt most on the tiny panel that holds a kink.
             rise = beta * (coefficients[panel, 0] - bounds[panel])
             noise = 4e-15 * (rise * (1 + width * abs(z[0]) / span) + z[0] * z[0])
-            # A hidden peak or a slowly decaying Chebyshev series calls for halving. The rule's
-            # error is about the square of the last coefficients.
+            # A hidden peak or a slowly decaying Chebyshev series calls for halving, unless the
+            # interval is down to its last bit, or the queue has outgrown any smooth potential.
             stuck = half <= 1e-15 * abs(centre) or len(queue) - head > 64 * len(left) + 4096
             resolved = False
-            if highest - lowest < 60 + excess + noise or stuck:
+            if highest - lowest < _STEEPEST + excess + noise or stuck:
                 for n in range(ORDER):
                     mass[n] = np.exp(lowest - energy[n])
                 last = abs(_dot(_TAIL[0], mass)) + abs(_dot(_TAIL[1], mass))
-                resolved = stuck or last < (3e-7 + noise) * np.exp(excess / 2)
+                resolved = stuck or last < (_LAST_COEFFICIENT + noise) * np.exp(excess / 2)
             if not resolved:
                 queue.extend([(panel, low, centre), (panel, centre, high)])
                 continue

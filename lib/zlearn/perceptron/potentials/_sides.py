@@ -15,7 +15,7 @@ from scipy import optimize, special
 from zlearn._checks import Floats
 from zlearn.perceptron._gaussian import SQRT2PI, H, panel_rule
 from zlearn.perceptron.potentials._piecewise import Piecewise, panel_nodes
-from zlearn.perceptron.potentials._recursion import descend, innermost
+from zlearn.perceptron.potentials._recursion import CORE, descend, innermost
 from zlearn.perceptron.potentials._table import Tabulated
 
 # Fields further out than this many standard deviations have weight below 1e-13.
@@ -73,7 +73,7 @@ class Examples:
             power = (panel_nodes(level.edges[:-1], level.edges[1:]) / far) ** 14
             level = Piecewise(level.edges, np.concatenate([level.values, [power]]))
         for i in reversed(range(len(m))):
-            level = descend(level, m[i], gaps[i + 1], reaches[i], 0.45 * far, even=False)
+            level = descend(level, m[i], gaps[i + 1], reaches[i], CORE * far, even=False)
         # The teacher's weight H(-u/√Γ) turns into a step at u = 0 as the alignment grows.
         u, du = panel_rule(np.union1d(level.edges / root_q, _GRADED), 12)
         return u, du * np.exp(-(u**2) / 2) / SQRT2PI, level(root_q * u)

@@ -12,6 +12,11 @@ from zlearn.perceptron._potential import Potential, evaluate
 from zlearn.perceptron.potentials._piecewise import Fitter, Piecewise
 
 _WALL = 1e150  # a greater V counts as infinite, so that no product of two can overflow
+# V is checked at this many points, 0.002 apart near λ = 0, and looked at so far past the table.
+_PROBES, _BEYOND = 4001, (1.25, 1.5, 2, 3, 4)
+_ASKED, _ACCEPTED = 1e-11, 1e-6  # relative errors of the fit; the second is that of float32
+# A panel narrower than the first holds a step, whose sides are read the second away from it.
+SLIVER, ASIDE = 1e-10, 1e-7
 
 
 class OutOfReach(Exception):
@@ -67,10 +72,10 @@ def tabulate(potential: Potential, reach: float) -> Tabulated:
     """Copy ``potential`` on about ``[-reach, reach]``."""
     # Uneven ends keep the nodes off round numbers, where formulas such as sin(λ)/λ fail.
     ends = reach * np.array([-1.00137, 1.00291])
-    points = np.sinh(np.linspace(np.arcsinh(ends[0]), np.arcsinh(ends[1]), 4001))
+    points = np.sinh(np.linspace(np.arcsinh(ends[0]), np.arcsinh(ends[1]), _PROBES))
     values = evaluate(potential, points, _WALL)
     samples = [(points[0], values[0]), (points[-1], values[-1])]
-    for stability in np.outer([1.25, 1.5, 2, 3, 4], ends).ravel():
+    for stability in np.outer(_BEYOND, ends).ravel():
         with suppress(ValueError):  # so far out, many a sound formula overflows
             samples.append((stability, evaluate(potential, np.array([stability]), _WALL)[0]))
     far, least = np.array(samples).T, float(values.min())
@@ -81,20 +86,20 @@ def tabulate(potential: Potential, reach: float) -> Tabulated:
     near = values[(np.abs(points) < 3) & np.isfinite(values)]
     heights = near[near > near.min()] - near.min() if len(near) else near
     scale = float(np.median(heights)) if len(heights) else 1.0
-    # Eleven digits are asked of V, and six accepted. Its last bit limits what can be asked.
+    # Near its zeros V is fitted to a hundredth of its height, but no finer than its last bit.
     floor = min(scale, 1) / 100 + 1e-4 * abs(zero)
     fitter = Fitter(
         lambda x: evaluate(potential, x, _WALL) - zero,
-        1e-11,
+        _ASKED,
         floor,
         (points, values - zero),
-        loosest=1e-6,
+        loosest=_ACCEPTED,
     )
     fit = fitter.merge(fitter.split(ends))
     # A sliver well below both of its sides is a pole, as that of ln |λ|.
-    slivers = np.diff(fit.edges) < 1e-10
+    slivers = np.diff(fit.edges) < SLIVER
     places, depths = fit.edges[:-1][slivers], fit.values[slivers, 0]
-    pits = places[depths + scale / 10 < np.minimum(fit(places - 1e-7), fit(places + 1e-7))]
+    pits = places[depths + scale / 10 < np.minimum(fit(places - ASIDE), fit(places + ASIDE))]
     if len(pits):
         raise ValueError(f"potential falls without bound near λ = {pits[0]:.6g}: cap it there")
     return Tabulated(fit, far, scale, least, zero, plateau)

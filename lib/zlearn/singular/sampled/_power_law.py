@@ -1,4 +1,8 @@
-"""Fitting C t^λ (-log t)^(θ-1) to the curve that a run leaves behind."""
+"""Fitting C t^λ (-log t)^(θ-1) to the curve that a run leaves behind.
+
+This is model averaging over weighted least-squares fits, with errors by the jackknife over the
+islands. Depths are in nats of -log t.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +16,12 @@ from zlearn._ladder import leave_one_out, relative_weights
 from zlearn.estimate import Estimate
 
 LARGEST_MISFIT = 3  # Times its expected size: χ² on six bins passes this once in 150 runs.
+BINS = 7  # Of increments in one fit: enough to show a bend, and few enough to be independent.
+LEAST_DEPTH = 10  # Over less than this, a logarithm cannot be told from a change of λ.
+# The origin of the logarithm is tried at so many places, from so far before the first level.
+ORIGINS, EARLIEST_ORIGIN = 25, -12
+# The prior odds against each further logarithm: for a whole run, and for one cut short.
+ODDS_AGAINST, ODDS_IF_SHORT = 1.5, 2.5
 
 
 @dataclass(frozen=True)
@@ -66,13 +76,13 @@ def fit_power_law(
     A parameter in small units joins in late, and that bend too can pass for a logarithm. So the
     law is taken to begin only where some candidate fits all that follows to within its noise.
     """
-    if len(depth) < 8 or depth[-1] - depth[0] < 1:
+    if len(depth) <= BINS or depth[-1] - depth[0] < 1:
         raise ValueError(
             "the run is too shallow to fit: give a smaller t or volume, or a larger n, and "
             "check that f vanishes in the box"
         )
     span = depth[-1] - depth[0]
-    shows_theta = is_exact and span >= 10
+    shows_theta = is_exact and span >= LEAST_DEPTH
     if theta is None and not shows_theta:
         one, two = (fit_power_law(depth, logs, dimension, k, is_exact) for k in (1, 2))
         error = math.hypot(one.lam.error, two.lam.value - one.lam.value)
@@ -81,11 +91,12 @@ def fit_power_law(
     # Row 0 pools all the islands; each later row leaves one out, for the jackknife.
     weights, pooled = relative_weights(logs)
     curves = pooled + np.vstack([np.zeros(len(depth)), leave_one_out(weights).T])
+    # Three guesses at how much of the approach to the law to skip, whose fits are averaged.
     early = (min(span / 4, 5), min(span / 3, 8), min(span / 2, 14))
     if is_cut_short:
         early = (0.3 * span, 0.4 * span, 0.5 * span)
     skips = early if shows_theta else (0.5 * span, 0.65 * span, 0.8 * span)
-    penalty = 2.5 if is_cut_short else 1.5
+    penalty = ODDS_IF_SHORT if is_cut_short else ODDS_AGAINST
     for begin in span * np.arange(0, 0.7, 0.1):
         windows = [
             _window(depth, curves, begin, skip * (1 - begin / span), choices, penalty)
@@ -133,11 +144,13 @@ def _window(
     """
     start = min(np.searchsorted(depth, depth[0] + begin + skip), len(depth) - 6)
     begin = min(begin, depth[start] - depth[0] - skip)  # if too few levels would be left
-    origins = depth[0] + np.linspace(-12, (begin + depth[start] - depth[0]) / 2, 25)
+    origins = depth[0] + np.linspace(
+        EARLIEST_ORIGIN, (begin + depth[start] - depth[0]) / 2, ORIGINS
+    )
     thetas, origins = (grid.ravel() for grid in np.meshgrid(choices, origins))
     # Bins, wider where the logarithm bends less, absorb the correlation between near levels.
     zero = min(depth[0] + begin, depth[start]) - 2
-    edges = zero + np.geomspace(depth[start] - zero, depth[-1] - zero, 8)
+    edges = zero + np.geomspace(depth[start] - zero, depth[-1] - zero, BINS + 1)
     knots = np.unique(np.searchsorted(depth, edges - 1e-9))
     depth, widths = depth[knots], np.diff(depth[knots])
     lines = curves[:, None, knots] - (thetas[:, None] - 1) * np.log(depth - origins[:, None])

@@ -55,6 +55,10 @@ UNEVEN = 100
 TIED_SHARE = 2 / 3
 # For speed, the floor comes from the steps of so many rows to their neighbours among so many.
 STEPS, NEIGHBOURS = 200, 1000
+# A normal density this many steps wide sums to 1.002 over the steps: rounding gains it little.
+ROUNDED_WIDTH = 0.6
+# Fewer lone rows than the first are outliers, not a cluster. So many remote rows are looked at.
+LEAST_CLUSTER, REMOTEST = 5, 100
 
 
 def select_mixture(
@@ -369,8 +373,7 @@ def _floor(values: Floats, rows: Floats, rng: np.random.Generator) -> tuple[Floa
     covariance, spacings = np.atleast_2d(np.cov(values.T)), np.diff(np.sort(values.T))
     gaps = np.array([np.median(spacing[spacing > 1e-13]) for spacing in spacings])
     rounded = np.minimum(2 * (spacings <= 1e-13).mean(axis=1), 1)  # judged by a column's ties
-    # A normal density of width 0.6 sums to 1.002 over the integers: rounding gains it little.
-    least = np.diag((0.6 * gaps * rounded) ** 2)
+    least = np.diag((ROUNDED_WIDTH * gaps * rounded) ** 2)
 
     def typical(points: Floats) -> Floats:
         squares = cdist(points[:STEPS], points, "sqeuclidean").astype(np.float32)  # keeps ties
@@ -388,7 +391,7 @@ def _floor(values: Floats, rows: Floats, rng: np.random.Generator) -> tuple[Floa
     ratios, axes = eigh(typical(_whiten(sample, covariance)), scaled)
     axes = scaled @ axes
     floor = (axes * np.minimum(ratios, 1)) @ axes.T
-    seen = rows[np.union1d(drawn, np.argsort((rows**2).sum(axis=1))[-100:])]
+    seen = rows[np.union1d(drawn, np.argsort((rows**2).sum(axis=1))[-REMOTEST:])]
 
     def steps(floor: Floats, rank: int) -> Floats:
         """The squared steps to a neighbour, in order, as multiples of the typical one."""
@@ -398,5 +401,5 @@ def _floor(values: Floats, rows: Floats, rng: np.random.Generator) -> tuple[Floa
 
     if (shortest := steps(floor, max(rank, 8))[0]) < 1 / UNEVEN:
         floor = shortest * floor + least
-    longest = steps(floor, 3)[-5:][0]  # fewer than five lone rows are outliers, not a cluster
+    longest = steps(floor, 3)[-LEAST_CLUSTER:][0]
     return floor, longest / 10 if longest > UNEVEN else 1.0

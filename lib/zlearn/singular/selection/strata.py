@@ -29,6 +29,9 @@ from zlearn.singular.selection.criteria import TIE, penalty
 MOST_DEFAULT_PARAMETERS = 6
 # Steps from every start, and rounds of refinement after which a fit is given up.
 SEARCH_STEPS, MOST_ROUNDS = 60, 200
+# Marquardt's damping at first, and its factors after a step that helps and one that does not.
+FIRST_DAMPING, EASED, STIFFENED = 1e-3, 0.2, 8
+WIDEST = 1e6  # the side of the region of starts where the box has no limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -318,14 +321,15 @@ def _levenberg_marquardt(
 ) -> Floats:
     """The best point that Levenberg and Marquardt's method reaches from many starts at once."""
     (low, high), d = bounds, len(bounds[0])
-    nearest, width = np.clip(0, low, high), np.where(high - low < np.inf, high - low, 1e6)
+    nearest, width = np.clip(0, low, high), np.where(high - low < np.inf, high - low, WIDEST)
     # A third fill the box; the rest lie at a random scale, shared or each parameter's own.
     decades = rng.random((starts, d)) * np.maximum(np.log10(width) + 2, 2)
     decades[0::3], decades[1::3] = 0, decades[1::3, :1]
     reach = width / 10**decades
     x = rng.uniform(np.maximum(nearest - reach, low), np.minimum(nearest + reach, high))
-    r, damping = residuals(x), np.full((starts, 1, 1), 1e-3)
+    r, damping = residuals(x), np.full((starts, 1, 1), FIRST_DAMPING)
     for _ in range(SEARCH_STEPS):
+        # Forward differences, over about the root of the precision, and into the box.
         h = 1e-7 * (abs(x) + np.minimum(width, 1) / 1000) * np.where(2 * x < low + high, 1, -1)
         slopes = (residuals(x[:, None] + h[:, None] * np.eye(d)) - r[:, None]) / h[..., None]
         curvature = slopes @ slopes.mT * (1 + damping * np.eye(d)) + 1e-200 * np.eye(d)
@@ -334,7 +338,9 @@ def _levenberg_marquardt(
         trial = (x - np.nan_to_num(step)).clip(low, high)
         better = _squares(found := residuals(trial)) < _squares(r)
         x[better], r[better] = trial[better], found[better]
-        damping = (damping * np.where(better, 0.2, 8)[:, None, None]).clip(1e-10, 1e10)
+        damping = (damping * np.where(better, EASED, STIFFENED)[:, None, None]).clip(
+            1e-10, 1e10
+        )
     # Of equally good points, as on a fibre that runs off to infinity, take the least.
     cost = _squares(r)
     return min(x[cost <= cost.min() * (1 + 1e-9) + 1e-14], key=lambda point: abs(point).max())

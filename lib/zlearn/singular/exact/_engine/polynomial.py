@@ -34,10 +34,6 @@ class Poly:
         return isinstance(other, Poly) and self.raw == other.raw
 
     def __hash__(self) -> int:
-        return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
         return hash((len(self), self.degrees, int(self.lead.p % 1000003)))
 
     def variable(self, index: int) -> Poly:
@@ -121,6 +117,17 @@ class Poly:
     def scaled(self, number: Any) -> Poly:
         spend(3)
         return Poly(self.raw * number)
+
+    def primitive(self) -> Poly:
+        """The multiple with coprime whole coefficients and a positive lead, as FLINT has it."""
+        spend(len(self))
+        numbers = self.raw.coeffs()
+        top, bottom = (
+            math.lcm(*(int(c.q) for c in numbers)),
+            math.gcd(*(int(c.p) for c in numbers)),
+        )
+        scale = flint.fmpq(top if self.lead > 0 else -top, bottom)
+        return self if scale == 1 else self.scaled(scale)
 
     def __truediv__(self, divisor: Poly) -> Poly:
         """The quotient by a known divisor."""
@@ -239,6 +246,12 @@ class Poly:
         if len(self) == 1:
             return factors, True
         rest, complete = self / content if factors else self, True
+        if len(rest) < 200 and (rest.exponents.sum(axis=0) == 1).any():
+            # It is m x + r for a monomial m, so a factor without x would be in the content.
+            # In a hundred variables FLINT takes a millisecond to find that out.
+            factor = rest.primitive()
+            factor.factorisation = [(factor, 1)], True
+            return [*factors, (factor, 1)], True
         pieces = [(rest, 1)]
         if max(rest.degrees) > _SAFE_TO_FACTOR:
             # This also splits off the factors that lack a variable.

@@ -41,8 +41,6 @@ def _factored(germ: Germ, notes: list[str]) -> Germ:
         return kept
 
     def rebuilt(poly: Poly, parts: dict[Poly, int]) -> Poly:
-        if parts and parts == dict(poly.factorisation[0]):
-            return poly
         new = product((f**power for f, power in parts.items()), germ.one.constant(1))
         new.factorisation = list(parts.items()), poly.factorisation[1]
         return new

@@ -5,7 +5,6 @@ Gröbner basis is partial: it can prove membership, but never the opposite.
 """
 
 import heapq
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,8 +39,8 @@ class Ideal:
 
     def _whole(self, poly: Poly) -> Any:
         spend(5 + 3 * len(poly))
-        scale = math.lcm(*(int(c.q) for c in poly.raw.coeffs()))
-        return self._ring.from_dict({row: (c * scale).p for row, c in poly.raw.terms()})
+        terms = poly.primitive().raw.terms() if poly else ()
+        return self._ring.from_dict({row: c.p for row, c in terms})
 
     def _reduced(self, raw: Any) -> Any:
         if not raw or not self._basis:

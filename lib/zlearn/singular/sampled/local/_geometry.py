@@ -21,6 +21,8 @@ HIGHEST = 0.3  # the share of a polynomial that its highest terms have at its ed
 BEND = 0.15  # the relative change of degree at the edge of any other loss
 FELT = 30.0  # a direction surely counts once β K rises this much along it, within the radius
 UNSEEN = 0.1  # a slope or an error that moves β K by less than this does not show in a reading
+# A true curvature is the same over this many times the step, to within this share.
+LONGER_STEP, SAME_CURVATURE = 5, 0.1
 
 
 class Neighbourhood:
@@ -135,10 +137,10 @@ def align(loss: CentredLoss, radius: float) -> Floats:
     step, eye, slope = radius * loss.epsilon**0.4, np.eye(loss.size), loss.slope * loss.units
     hessian = np.nan_to_num(loss.along(step * eye)[1] - loss.along(-step * eye)[1]) / (2 * step)
     curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    # A true curvature is the same over a longer step, unlike a kink's or a higher power's.
-    again = np.vecdot(loss.along(5 * step * axes.T)[1] - slope, axes.T) / (5 * step)
-    flat = ~np.isclose(again, curvatures, rtol=0.1, atol=0)
-    # Nor is it as small as the differences' errors, of rounding and of truncation.
+    step *= LONGER_STEP  # A kink, or a higher power, then gives another curvature.
+    again = np.vecdot(loss.along(step * axes.T)[1] - slope, axes.T) / step
+    flat = ~np.isclose(again, curvatures, rtol=SAME_CURVATURE, atol=0)
+    # Nor is a true one as small as the differences' errors, of rounding and of truncation.
     typical = abs(loss(radius * np.linspace(0.7, 1.3, loss.size))[1]).max() / radius
     rounding = np.linalg.norm(hessian - hessian.T, 2)
     flat |= abs(curvatures) <= 3 * rounding + 30 * typical * loss.epsilon**0.8

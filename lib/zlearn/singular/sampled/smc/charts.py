@@ -6,7 +6,7 @@ Carlo on manifolds (Zappa, Holmes-Cerfon and Goodman, 2018), a move counts only 
 method also finds the way back. Here the sheet has a thickness, so its parts move too.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,27 +60,20 @@ def leave_chart(
     """
     rows, columns = chart
     log_det, play = np.full(w.shape[1], np.inf), np.zeros_like(held)
-    active, point, start = np.arange(w.shape[1]), w.copy(), w[columns]
-    going: Any = np.ones(len(active), dtype=bool)
+    active, start = np.arange(w.shape[1]), w[columns]
     for _ in range(NEWTON_STEPS):
-        going &= model.prior.contains(point)
-        if not going.any():
+        if not (active := active[model.prior.contains(w.take(active, axis=1))]).size:
             break
-        if not going.all():
-            active, point, start, held, noise = (
-                array.compress(going, axis=-1) for array in (active, point, start, held, noise)
-            )
-        miss = model.evaluate(point)[rows] - held
+        point, first, goal, blur = (a.take(active, axis=1) for a in (w, start, held, noise))
+        miss = model.evaluate(point)[rows] - goal
         step, pivots = _eliminate(model.jacobian(point, rows, columns), miss)
-        point[columns] = solved = point[columns] - step
+        w[np.ix_(columns, active)] = solved = point[columns] - step
         # Convergence is quadratic, so a step this small leaves an error at rounding level.
-        tolerance = np.minimum(1e-8 * np.abs(solved), 1e-6 * np.abs(solved - start))
-        done = (np.abs(step) <= tolerance).all(axis=0) | (np.abs(miss) <= noise).all(axis=0)
-        going, found = ~done, active[done]
-        pivots = pivots.compress(done, axis=1)
-        w[:, found] = point.compress(done, axis=1)
-        log_det[found] = np.log(pivots).sum(axis=0)
-        play[:, found] = noise.compress(done, axis=1) / pivots
+        tolerance = np.minimum(1e-8 * np.abs(solved), 1e-6 * np.abs(solved - first))
+        done = (np.abs(step) <= tolerance).all(axis=0) | (np.abs(miss) <= blur).all(axis=0)
+        found, active = active[done], active[~done]
+        log_det[found] = np.log(pivots.compress(done, axis=1)).sum(axis=0)
+        play[:, found] = (blur / pivots).compress(done, axis=1)
     return log_det, play
 
 

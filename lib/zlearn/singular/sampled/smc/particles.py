@@ -28,6 +28,10 @@ ACCEPTANCE = 0.3  # The rate to which steps are tuned, near the optimum of a ran
 LEVEL_COST, FIT_LIFE = 20, 30  # In plain steps: a typical level, and how long a fit serves.
 SLIDE = 6  # How much more work charted walks get: a slide lasts, where a jitter does not.
 LONGEST_STEP = 2.7  # Steps are varied, then cut at 1: this makes most of them whole.
+LEAST_DISCOUNT = (
+    0.02  # So the best kind of move gets at most fifty times the work of any other.
+)
+WHOLE_STEPS = 0.06  # The share of steps that are whole, and so can leap between modes.
 
 
 class Memory(NamedTuple):
@@ -202,7 +206,7 @@ class ParticleSet:
             memory = (start * now).mean(axis=1) / np.sqrt(variances)
             # The kinds of move get equal work, less a discount for the memory that they erase.
             kept = np.fmin(memory[0] / before[0], memory.mean() / before.mean())
-            discount = np.fmax(np.clip(kept, 0, 1) ** (LEVEL_COST / cost), 0.02)
+            discount = np.fmax(np.clip(kept, 0, 1) ** (LEVEL_COST / cost), LEAST_DISCOUNT)
             self.clock[kind] += cost * discount / (SLIDE if "charted" in kind else 1)
             if memory[0] < FORGOTTEN.energy / thoroughness:
                 if memory.max() < FORGOTTEN.slowest / thoroughness:
@@ -286,7 +290,7 @@ class ParticleSet:
         """Steps of many sizes, to serve particles whose surroundings differ in scale."""
         spread = self.rng.random(self.size)
         step = np.minimum(typical * np.exp(3 * spread - 1.5), 1.0)
-        step[spread > 0.94] = 1.0  # A whole step can leap between modes.
+        step[spread > 1 - WHOLE_STEPS] = 1.0
         return step * (1 - 1e-4 * spread)  # Exact copies would cancel to an exact zero later.
 
     def _accept(self, w: Floats, hastings: Any, chart: Chart = FLAT) -> Indices:
