@@ -166,7 +166,7 @@ def _explore(
                 if 2 * abs(c[j]) > bound:
                     _fix(columns, point, fields, np.intp(j), np.sign(c[j]))
                     forced += 1
-            if forced <= 2:  # after more, a fresh bound is worth more than a branch
+            if forced < min(3, n):  # after three, a fresh bound is worth more than a branch
                 j = _branching_weight(problem, scratch, point, fields, free, n, m)
                 top, sign = top + 1, ONE if point[1, j] > 0 else -ONE
                 copy_into(point, points[top])

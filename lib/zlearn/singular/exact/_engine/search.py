@@ -7,10 +7,12 @@ answer down, and is not sure to end. docs/threshold-engine.md proves each of its
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from operator import attrgetter
 from typing import NamedTuple
 
 from zlearn._progress import progress
@@ -30,6 +32,9 @@ from .symmetry import fingerprint
 from .tidy import tidy
 
 _DEEPEST_NESTING = 200
+# The whole ideal is searched alone for this much work, and then a smaller one gets this many
+# times as much. Most searches end early, and a hard one is quicker on fewer generators.
+_HEAD_START, _SMALLER_SHARE = 300_000, 3
 # In the order in which they are tried. It affects whether a search ends, never what it proves.
 _REWRITINGS = (
     coordinates.normal_crossing,
@@ -68,21 +73,41 @@ def resolve(
             if move := adapted(start.germ):
                 start, opening = move, [Step(start.text, start.values)]
     root, search = Case(start) if isinstance(start, Move) else Fork(start), Search()
+    # The searches of smaller ideals, by their numbers of generators, give lower bounds only.
+    smaller: dict[int, Case] = {}
+    used: dict[Node, float] = defaultdict(float, {root: -_HEAD_START})
     with budget.portion(budget.work) as left:
         for _ in progress(count(), "search steps"):
-            best = min(enough, root.upper)
-            if (
-                left.exhausted
-                or max(known, first.lower) >= best
-                or not search.advance(root, best)
-            ):
+            below = max([root, *smaller.values()], key=attrgetter("lower"))
+            best, before = min(enough, root.upper), left.work
+            working: list[Node] = [root]
+            if isinstance(start, Move) and (used[root] > 0 or root.spent):
+                working += _on_fewer(smaller, start.germ, best)
+            working = [node for node in working if not node.spent]
+            if left.exhausted or max(known, first.lower, below.lower) >= best or not working:
                 break
-    steps = opening + written(root)
-    if first.lower > root.lower or first.upper < root.upper:
-        steps = [Step("Two separate arguments give the bounds.", cases=[first.steps, steps])]
-    return Bounds(
-        max(first.lower, root.lower), min(first.upper, root.upper), steps, root.witness
-    )
+            search.advance(node := min(working, key=used.__getitem__), best)
+            used[node] += (before - left.work) / (1 if node is root else _SMALLER_SHARE)
+    proofs = [opening + written(node) for node in dict.fromkeys([root, below])]
+    if first.lower > below.lower or first.upper < root.upper:
+        proofs.append(first.steps)
+    several = [Step("Separate arguments give the bounds.", cases=proofs)]
+    lower, upper = max(first.lower, below.lower), min(first.upper, root.upper)
+    return Bounds(lower, upper, several if proofs[1:] else proofs[0], root.witness)
+
+
+def _on_fewer(smaller: dict[int, Case], germ: Germ, best: Pair) -> list[Case]:
+    """The search of the fewest generators of low order that may have the pair ``best``."""
+    ranked = sorted(germ.generators, key=attrgetter("order"))
+    for size in range(int(min(best.lam, len(ranked))) + 1, len(ranked)):
+        if size not in smaller and ranked[size - 1].order < ranked[size].order:
+            kept = germ.but(generators=tuple(ranked[:size]))
+            smaller[size] = Case(
+                Move(kept, "Leaving generators out can only make this more singular.")
+            )
+        if size in smaller and smaller[size].upper >= best:
+            return [smaller[size]]
+    return []
 
 
 @dataclass
