@@ -40,7 +40,7 @@ class Case(Node):
         self.germ: Germ | None = None
         self.fork: Fork | None = None
         self.part: tuple[Germ, Case] | None = None
-        self.settled = False
+        self.part_lower, self.settled = UNKNOWN, False
         self.seen: set[Hashable] = set()
         self.steps: list[Step | Case] = []
         self.lower_step: Step | None = None
@@ -96,6 +96,8 @@ def written(root: Node) -> list[Step]:
                 steps.append(Step(text, cases=[once(step, None)]))
             elif not _is_superseded(case, step):
                 steps.append(step)
+        if case.part:
+            steps.append(Step("So this case is no more singular than {}.", (case.lower,)))
         return steps + once(case.fork, case.germ) if case.fork else steps
 
     return chain(root) if isinstance(root, Case) else once(root, None)

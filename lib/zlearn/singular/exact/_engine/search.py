@@ -169,15 +169,20 @@ class Search:
         return True
 
     def _advance_part(self, case: Case, germ: Germ, part: Germ, node: Case) -> None:
-        """Work on a part of a germ, and once it is settled put a monomial in its place."""
-        if node.lower < node.upper:
-            if not self.advance(node, NO_ZERO):
-                raise TooHard
-            return
-        case.part = None
-        case.steps.append(node)
-        text = "That part has {}, so any monomial with the same pair can take its place."
-        self._arrive(case, Move(with_monomial_for(germ, part, node.upper), text, (node.upper,)))
+        """Bound a germ from below through a part of it, until the part is settled."""
+        moved = self.advance(node, NO_ZERO)
+        if node.lower == node.upper:
+            case.part, case.part_lower = None, UNKNOWN
+            case.steps.append(node)
+            text = "That part has {}, so any monomial with the same pair can take its place."
+            self._arrive(
+                case, Move(with_monomial_for(germ, part, node.upper), text, (node.upper,))
+            )
+        elif node.lower > case.part_lower:
+            model = tidy(with_monomial_for(germ, part, node.lower))[0]
+            case.lower, case.part_lower = max(case.lower, lower_bound(model)[0]), node.lower
+        elif not moved:
+            raise TooHard
 
     def _arrive(self, case: Case, move: Move) -> None:
         """Record a move, then tidy and bound the germ that it leads to."""
