@@ -41,9 +41,9 @@ _REWRITINGS = (
     coordinates.deepest_point,
     sliced,
     coordinates.unfold,
-    coordinates.shear,
     coordinates.straighten,
     cases.find_zeros,
+    coordinates.shear,
     coordinates.complete_square,
     cases.settle_coefficient,
 )
