@@ -32,13 +32,8 @@ def real_number(
 
 def _within(name: str, number: Any, least: float, most: float, why: str) -> Any:
     if not least <= number <= most:
-        span = (
-            f"at least {least:.15g}"
-            if most == math.inf
-            else f"at most {most:.15g}"
-            if least == -math.inf
-            else f"from {least:.15g} to {most:.15g}"
-        )
+        ends = {"at least": least, "at most": most}
+        span = " and ".join(f"{side} {end}" for side, end in ends.items() if math.isfinite(end))
         raise ValueError(f"{name} must be {span}, not {number}{why and ': '}{why}")
     return number
 
@@ -53,7 +48,7 @@ def positive_number(name: str, value: Any, most: float = math.inf, why: str = ""
 def whole_number(
     name: str, value: Any, least: int = 1, most: float = math.inf, why: str = ""
 ) -> int:
-    """``value`` as an int of at least ``least``. A float such as 1e4 is accepted."""
+    """``value`` as an int from ``least`` to ``most``. A float such as 1e4 is accepted."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         value = real_number(name, value)
     if value != int(value) or value < least:
@@ -89,7 +84,8 @@ def real_array(
     if not np.isfinite(array).all():
         first = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise ValueError(f"{name} has NaN or infinity, first at {first}: drop or replace it")
-    for extreme in (array.min(), array.max()) if array.size and least > -math.inf else ():
+    is_bounded = array.size and (math.isfinite(least) or math.isfinite(most))
+    for extreme in (array.min(), array.max()) if is_bounded else ():
         _within(name, extreme, least, most, "")
     return array
 

@@ -14,6 +14,8 @@ from .polyhedron import can_be_positive
 from .polynomial import Poly, product
 from .proof import Move, Names, Substitution
 
+_FEW_TERMS = 6  # of a shear, so that each may be tried alone
+
 
 def normal_crossing(germ: Germ) -> Move | None:
     """If the irreducible factors have independent gradients, take them all as coordinates."""
@@ -166,5 +168,5 @@ def _shifts(germ: Germ, polys: list[Poly], index: int) -> Iterator[Poly]:
         shift = -_centre(factor, index)
         if index in germ.small:
             shift = shift - shift.at_zero(germ.small)
-        if shift.variables:
-            yield shift
+        terms = shift.terms() if len(shift) <= _FEW_TERMS else []
+        yield from (part for part in (shift, *terms) if part.variables)

@@ -35,18 +35,6 @@ _DEEPEST_NESTING = 200
 # The whole ideal is searched alone for this much work, and then a smaller one gets this many
 # times as much. Most searches end early, and a hard one is quicker on fewer generators.
 _HEAD_START, _SMALLER_SHARE = 300_000, 3
-# In the order in which they are tried. It affects whether a search ends, never what it proves.
-_REWRITINGS = (
-    coordinates.normal_crossing,
-    coordinates.deepest_point,
-    sliced,
-    coordinates.unfold,
-    coordinates.straighten,
-    cases.find_zeros,
-    coordinates.shear,
-    coordinates.complete_square,
-    cases.settle_coefficient,
-)
 
 
 class Bounds(NamedTuple):
@@ -72,7 +60,8 @@ def resolve(
         with budget.portion(budget.work / 2), suppress(TooHard):
             if move := adapted(start.germ):
                 start, opening = move, [Step(start.text, start.values)]
-    root, search = Case(start) if isinstance(start, Move) else Fork(start), Search()
+    root = Case(start) if isinstance(start, Move) else Fork(start)
+    whole, fewer = Search(shear_first=True), Search(shear_first=False)
     # The searches of smaller ideals, by their numbers of generators, give lower bounds only.
     smaller: dict[int, Case] = {}
     used: dict[Node, float] = defaultdict(float, {root: -_HEAD_START})
@@ -86,7 +75,8 @@ def resolve(
             working = [node for node in working if not node.spent]
             if left.exhausted or max(known, first.lower, below.lower) >= best or not working:
                 break
-            search.advance(node := min(working, key=used.__getitem__), best)
+            node = min(working, key=used.__getitem__)
+            (whole if node is root else fewer).advance(node, best)
             used[node] += (before - left.work) / (1 if node is root else _SMALLER_SHARE)
     proofs = [opening + written(node) for node in dict.fromkeys([root, below])]
     if first.lower > below.lower or first.upper < root.upper:
@@ -112,8 +102,13 @@ def _on_fewer(smaller: dict[int, Case], germ: Germ, best: Pair) -> list[Case]:
 
 @dataclass
 class Search:
-    """A graph of cases, in which those that differ only by names are one node."""
+    """A graph of cases, in which those that differ only by names are one node.
 
+    The order of its rules affects whether a search ends, but never what it proves. Each order
+    settles some published models that the other does not.
+    """
+
+    shear_first: bool
     _forks: dict[Hashable, Fork] = field(default_factory=dict)
     _parts: dict[Hashable, Case] = field(default_factory=dict)
     _path: set[Node] = field(default_factory=set)
@@ -214,7 +209,7 @@ class Search:
         else:
             # Rewritings can undo each other, so none is tried twice on one germ.
             state = frozenset(germ.polys), germ.small
-            action = None if state in case.seen else _rewriting(germ)
+            action = None if state in case.seen else _rewriting(germ, self.shear_first)
             action = action or cases.find_zeros(germ)
             case.seen.add(state)
         if isinstance(action, Move):
@@ -230,10 +225,19 @@ class Search:
         case.fork = self._forks[key]
 
 
-def _rewriting(germ: Germ) -> Move | Split | None:
+def _rewriting(germ: Germ, shear_first: bool) -> Move | Split | None:
     """The first rule that applies. One that is too costly is passed over."""
     spend(len(germ.polys) ** 2 / 2)
-    for rule in _REWRITINGS:
+    plain = coordinates.straighten, cases.find_zeros
+    for rule in (
+        coordinates.normal_crossing,
+        coordinates.deepest_point,
+        sliced,
+        coordinates.unfold,
+        *((coordinates.shear, *plain) if shear_first else (*plain, coordinates.shear)),
+        coordinates.complete_square,
+        cases.settle_coefficient,
+    ):
         with suppress(TooHard):
             if action := rule(germ):
                 return action

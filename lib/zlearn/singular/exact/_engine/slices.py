@@ -30,7 +30,7 @@ def sliced(germ: Germ) -> Move | None:
     patience = 3000 + 10 * term_count(germ.generators)
     for y in sorted(germ.variables & germ.small - germ.marked):
         before = tangent.effort
-        if tangent.absorbs(y, {y, *dropped}):
+        if any(tangent.absorbs(y, {y, *dropped}, mixing) for mixing in (False, True)):
             dropped.append(y)
         elif (patience := patience - (tangent.effort - before)) < 0:
             break
@@ -73,7 +73,7 @@ class _Tangent:
                     self.fields[j][term] = c * monomial.count(j)
                     self.fields_with[term].append(j)
 
-    def _reaching(self, term: Term, held: set[int]) -> Iterator[tuple[Any, ...]]:
+    def _reaching(self, term: Term, held: set[int], mixing: bool) -> Iterator[tuple[Any, ...]]:
         """The changes that contain a term. None moves a ``held`` variable on the base."""
         r, monomial = term
         for factor in [(), *((i,) for i in dict.fromkeys(monomial))]:
@@ -81,7 +81,7 @@ class _Tangent:
             for j in self.fields_with.get((r, rest), ()):
                 if j not in held or self.small.intersection(factor):
                     yield factor, j, None
-            for s in self.generators_with.get(rest, ()):
+            for s in self.generators_with.get(rest, ()) if mixing else ():
                 yield factor, s, r
 
     def _change(self, factor: Monomial, source: int, r: int | None) -> Vector:
@@ -92,14 +92,14 @@ class _Tangent:
         spend(3 + len(terms))
         return {(s, tuple(sorted(m + factor))): c for s, m, c in terms}
 
-    def absorbs(self, y: int, held: set[int]) -> bool:
+    def absorbs(self, y: int, held: set[int], mixing: bool) -> bool:
         """Whether the other changes can undo that of moving y: sparse Gaussian elimination.
 
-        Multiples of the generators count too.
+        With ``mixing``, multiples of the generators count too.
         """
         left, used = dict(self.fields[y]), set[Hashable]()
         # A variable with a slope is better solved for.
-        if not all(term[1] and any(self._reaching(term, held)) for term in left):
+        if not all(term[1] and any(self._reaching(term, held, mixing)) for term in left):
             return False
         basis: dict[Term, Vector] = {}
         visited, waiting = set[Term](), deque[Term]()
@@ -113,7 +113,7 @@ class _Tangent:
                     continue
             visited.add(term)
             spend(8 + len(left) / 8)
-            for key in [k for k in self._reaching(term, held) if k not in used]:
+            for key in [k for k in self._reaching(term, held, mixing) if k not in used]:
                 used.add(key)
                 change = self._change(*key)
                 for pivot, row in basis.items():

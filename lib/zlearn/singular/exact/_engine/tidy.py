@@ -109,11 +109,11 @@ def _combined(germ: Germ) -> Germ | None:
 
 
 def _reduced_basis(polys: list[Poly]) -> list[Poly]:
-    """The echelon form of their span, with pivots on the highest terms, if it can differ."""
+    """The echelon form of their span, with pivots on the lowest terms, if it can differ."""
     rows = [
         dict(zip(map(tuple, p.exponents.tolist()), p.raw.coeffs(), strict=True)) for p in polys
     ]
-    monomials = sorted(set().union(*rows), key=lambda row: (sum(row), row), reverse=True)
+    monomials = sorted(set().union(*rows), key=lambda row: (sum(row), row))
     spend(40 + term_count(polys) * len(monomials[0]) / 10)
     if len(monomials) == term_count(polys) or len(polys) * len(monomials) > _MOST_ENTRIES:
         return polys

@@ -24,7 +24,6 @@ from zlearn.singular.sampled.smc.rounding import is_resolved
 from zlearn.singular.sampled.volumes.amplitude import weighted_box
 
 SMALLEST_VOLUME, SMALLEST_WIDTH = 1e-200, 1e-290  # Both leave room above the least float.
-LARGEST_VOLUME = 0.999  # The first level must leave out some particle.
 SURVIVAL = 0.3  # The share kept at a level. Variance times work is least near 0.2, and flat.
 
 
@@ -148,7 +147,7 @@ def tube_volume(
     >>> abs(tube.value - 1e-20) < 3 * tube.error < 1e-20
     True
     """
-    volume = real_number("volume", volume, SMALLEST_VOLUME, LARGEST_VOLUME)
+    volume = real_number("volume", volume, SMALLEST_VOLUME, math.nextafter(1, 0))
     target = SMALLEST_WIDTH if t is None else positive_number("t", t)
     model = on_box(f, box, weighted_box(box, amplitude), is_absolute=True)
 
