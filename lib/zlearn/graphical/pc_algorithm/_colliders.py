@@ -6,7 +6,6 @@ votes. That also ranks the colliders, for when two conflict.
 """
 
 import numpy as np
-from scipy import sparse
 
 from zlearn._checks import Flags, Floats, Indices
 from zlearn._progress import progress
@@ -34,14 +33,21 @@ def weigh_triples(
             f"the graph is too dense to orient, with {paths // 2:.1e} paths of two edges: "
             "raise max_depth, lower level or use fewer columns"
         )
-    around = sparse.csr_array(edges)  # around[nodes].nonzero() lists each one's neighbours
+    centre, neighbour = np.divmod(np.flatnonzero(edges), len(edges))
+    first = degree.cumsum() - degree
+
+    def neighbours(nodes: Indices) -> tuple[Indices, Indices]:
+        """Each place in ``nodes``, once for each neighbour of its node, and that neighbour."""
+        counts = degree[nodes]
+        place = np.arange(len(nodes)).repeat(counts)
+        shift = first[nodes] + counts - counts.cumsum()
+        return place, neighbour[np.arange(len(place)) + shift[place]]
 
     def between(*columns: Indices) -> Floats:
-        nodes = np.column_stack(columns).T.astype(np.intp, order="C")
+        nodes = np.column_stack(columns).T.copy()
         return test.strengths(nodes, len(nodes) - 2)[0]
 
-    centre, neighbour = around.nonzero()
-    arc, j = around[centre].nonzero()
+    arc, j = neighbours(centre)
     i, k = neighbour[arc], centre[arc]
     triples = np.column_stack((i, k, j))[(i < j) & ~edges[i, j]]
     evidence = np.zeros(len(triples))
@@ -51,7 +57,7 @@ def weigh_triples(
         i, k, j = triples[start : start + size].T
         found = skeleton.separating(i, j)
         found[found == k[:, None]] = -1
-        place, single = around[np.concatenate((i, j))].nonzero()
+        place, single = neighbours(np.concatenate((i, j)))
         place %= len(k)
         single[single == k[place]] = -1  # k is a neighbour of both: it stands for the empty set
         least = []

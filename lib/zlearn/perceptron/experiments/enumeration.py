@@ -190,7 +190,7 @@ def count_students(inputs: ArrayLike, labels: ArrayLike) -> Census:
     """The size and centre of mass of :func:`version_space`, without storing it.
 
     The arguments, exactness and limits are the same, but memory does not grow with the
-    count. Time does, at some ten million students a second, unless whole subcubes fit.
+    count. Time does, at some millions of students a second, unless whole subcubes fit.
 
     Examples
     --------
