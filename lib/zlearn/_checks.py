@@ -32,8 +32,9 @@ def real_number(
 
 def _within(name: str, number: Any, least: float, most: float, why: str) -> Any:
     if not least <= number <= most:
-        ends = {"at least": least, "at most": most}
-        span = " and ".join(f"{side} {end}" for side, end in ends.items() if math.isfinite(end))
+        span = f"from {least:.15g} to {most:.15g}"
+        if math.isinf(least) or math.isinf(most):
+            span = f"at least {least:.15g}" if number < least else f"at most {most:.15g}"
         raise ValueError(f"{name} must be {span}, not {number}{why and ': '}{why}")
     return number
 
