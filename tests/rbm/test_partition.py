@@ -93,7 +93,7 @@ def test_other_containers_give_the_same_value():
         ((np.zeros((3, 2)), np.zeros(3), np.zeros(2)), "transpose"),
         (([[np.nan]], [0], [0]), "weights has NaN"),
         (([[1]], [0], [[0]]), "hidden_bias"),
-        (([[1e308, 1e308]], [0, 0], [0]), "weights must be at least"),
+        (([[1e308, 1e308]], [0, 0], [0]), "weights must be from"),
     ],
 )
 def test_refusals(machine, message):

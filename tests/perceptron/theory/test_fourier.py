@@ -151,7 +151,7 @@ def test_shapes_and_bad_input():
     assert potential([]).shape == (0,)
     with pytest.raises(ValueError, match="t has NaN"):
         potential([0, math.nan])
-    with pytest.raises(ValueError, match="t must be at least"):
+    with pytest.raises(ValueError, match="t must be from"):
         potential(-1e200)
     with pytest.raises(ValueError, match="spinodal"):
         perceptron.optimal_potential(1.6, 3)
