@@ -133,6 +133,65 @@ def test_a_box_around_two_true_normals_with_one_unknown_variance():
     assert pair(model, {t: HALF, a: 3, s: 1}, x, box=box) == ("2", 1)
 
 
+def gamma_law(shape, rate):
+    return rate**shape * x ** (shape - 1) * exp(-rate * x) / sympy.gamma(shape)
+
+
+@pytest.mark.parametrize("scale, shift", [(1, 0), (2, 1), (-3, HALF)])
+@pytest.mark.parametrize(
+    "model, truth, over, box, expected",
+    [
+        # Regular laws of products, whose ideals are ⟨a b, c d⟩ and ⟨a b, c, d⟩.
+        (gamma_law(2 + a * b, 1 + c * d), {}, {x: (0, sympy.oo)}, None, ("1", 3)),
+        (normal(a * b * y + c, sympy.sqrt(1 + d)), {}, [x, y], None, ("3/2", 2)),
+        # A mean, a variance and ⟨μ v, v² - μ⁴⟩.
+        (
+            t * normal(a, sympy.sqrt(c)) + (1 - t) * normal(b, sympy.sqrt(d)),
+            {t: HALF, c: 1, d: 1},
+            x,
+            None,
+            ("3/2", 2),
+        ),
+        (
+            t * poisson(a) + (1 - t) * poisson(b),
+            {t: HALF, a: 1, b: 1},
+            k,
+            {t: (0, 1), a: (HALF, 2), b: (HALF, 2)},
+            ("3/4", 1),
+        ),
+        (
+            normal(a * b, sympy.sqrt(c)),
+            {b: 1, c: 1},
+            x,
+            {a: (-1, 1), b: (-2, 2), c: (HALF, 2)},
+            ("1", 2),
+        ),
+    ],
+)
+def test_the_units_and_origin_of_the_parameters_do_not_matter(
+    model, truth, over, box, expected, scale, shift
+):
+    def new(value):
+        return Fraction(value - shift) / scale
+
+    weights = model.free_symbols - {x, y, k}
+    found = singular.learning_coefficient(
+        model.xreplace({w: scale * w + shift for w in weights}),
+        {w: new(truth.get(w, 0)) for w in weights},
+        over=over,
+        box=box and {w: sorted(map(new, ends)) for w, ends in box.items()},
+    )
+    assert (str(found.lam), found.theta) == expected
+
+
+def test_an_expanded_mixture_is_not_taken_for_negative_in_its_far_tail():
+    model = (HALF + t) * gamma_law(1, 1 + a) + (HALF - t) * gamma_law(1, 1 + b)
+    found = singular.learning_coefficient(
+        sympy.expand(model), {t: 0, a: 0, b: 0}, over={x: (0, sympy.oo)}, density=True
+    )
+    assert (found.lam, found.theta) == (Fraction(3, 4), 1)
+
+
 def test_a_box_may_reach_a_parameter_at_which_one_input_is_a_pole():
     box = dict.fromkeys([a, b], (0, 5))
     assert pair(a * x / (b + x), {a: 1, b: 1}, x, box=box) == ("1", 1)

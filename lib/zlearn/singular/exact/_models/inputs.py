@@ -232,10 +232,14 @@ def _laplace_transform(
         if exponent is None or exponent.degree() != 2:
             return None
         a, b, c = exponent.all_coeffs()
-        if not (a.is_negative if box else enclosure(a.xreplace(back).xreplace(truth)) < 0):
+        # The curve must decay at the truth, and its rate keep that sign throughout any box.
+        nodes = subexpressions([rate := a.xreplace(back), 1 / rate])
+        may_turn = box and (rate.free_symbols - box.keys() or pole_in(nodes, box))
+        if may_turn or not enclosure(rate.xreplace(truth)) < 0:
             return None
-        exponent = sympy.expand(c - (b + x) ** 2 / (4 * a))
-        total += weight * sympy.sqrt(-sympy.pi / a) * sympy.exp(exponent)
+        # In lowest terms, the width cancels the normaliser however the two were written.
+        exponent = sympy.expand(sympy.cancel(c - (b + x) ** 2 / (4 * a)))
+        total += sympy.factor(weight * sympy.sqrt(-sympy.pi / a)) * sympy.exp(exponent)
     return None if total.has(sympy.Abs) else total.xreplace(back)
 
 

@@ -184,9 +184,11 @@ def _groups(function: sympy.Expr, inputs: list[sympy.Symbol], truth: Point) -> l
     for term in terms_of(function, inputs):
         weight, kernel = term.as_independent(*inputs, as_Add=False)
         # A normaliser, such as exp(-b) in Poisson's law, belongs with the kernel.
-        for factor in sympy.Mul.make_args(weight):
-            if not is_polynomial(factor) and factor.free_symbols <= kernel.free_symbols:
-                weight, kernel = weight / factor, kernel * factor
+        factors = set(sympy.Mul.make_args(weight))
+        own = {
+            f for f in factors if not is_polynomial(f) and f.free_symbols <= kernel.free_symbols
+        }
+        weight, kernel = sympy.Mul(*factors - own), sympy.Mul(kernel, *own)
         if kernel.free_symbols <= set(inputs):
             fixed[kernel].append(weight)
             continue
@@ -213,18 +215,29 @@ def _groups(function: sympy.Expr, inputs: list[sympy.Symbol], truth: Point) -> l
 def _with_slots(
     kernel: sympy.Expr, inputs: list[sympy.Symbol]
 ) -> tuple[sympy.Expr, dict[sympy.Expr, sympy.Symbol]]:
-    """A kernel with a slot for each polynomial in the parameters, and what fills each slot."""
+    """A kernel with a slot for each polynomial in the parameters, and what fills each slot.
+
+    Polynomials such as v + 1 and 2 v + 2, which differ by an affine map, share a slot.
+    """
     places: dict[sympy.Expr, sympy.Symbol] = {}
+    shapes: dict[sympy.Expr, sympy.Expr] = {}
 
     def slot(value: sympy.Expr) -> sympy.Symbol:
         return places.setdefault(value, sympy.Symbol(f" z{len(places)}"))
+
+    def shared(value: sympy.Expr) -> sympy.Expr:
+        shift, rest = value.as_coeff_Add()
+        scale, shape = sympy.factor_terms(rest).as_coeff_Mul()
+        if shape not in shapes:
+            shapes[shape] = (slot(value) - shift) / scale
+        return shift + scale * shapes[shape]
 
     def opened(value: sympy.Expr) -> sympy.Expr:
         if value.free_symbols <= set(inputs):
             return value
         if not value.has(*inputs) and is_polynomial(value):
             number, rest = value.as_coeff_Mul()
-            return number * slot(rest)
+            return number * shared(rest)
         if (value.is_Add or value.is_Mul) and value.has(*inputs):
             free = [a for a in value.args if not a.has(*inputs) and is_polynomial(a)]
             others = [opened(a) for a in value.args if a not in free]

@@ -117,5 +117,6 @@ class Evaluator:
             return sum(sizes), math.prod(signs)
         top = np.nan_to_num(np.maximum.reduce(np.broadcast_arrays(*sizes)), posinf=np.inf)
         total = sum(sign * np.exp(size - top) for size, sign in zip(sizes, signs, strict=True))
-        total = total * (abs(total) > _ROUNDING)
+        # Huge logarithms have lost their terms' ratios, and then no negative sum is believed.
+        total = total * ((total > _ROUNDING) | (total < -_ROUNDING - 1e-15 * abs(top)))
         return top + np.log(abs(total)), np.sign(total)
