@@ -32,9 +32,9 @@ def real_number(
 
 def _within(name: str, number: Any, least: float, most: float, why: str) -> Any:
     if not least <= number <= most:
-        span = f"from {least:.15g} to {most:.15g}"
+        span = f"from {least:.16g} to {most:.16g}"
         if math.isinf(least) or math.isinf(most):
-            span = f"at least {least:.15g}" if number < least else f"at most {most:.15g}"
+            span = f"at least {least:.16g}" if number < least else f"at most {most:.16g}"
         raise ValueError(f"{name} must be {span}, not {number}{why and ': '}{why}")
     return number
 
