@@ -26,6 +26,8 @@ FIRST_STEPS, MOST_GROWTH = 1000, 8  # of a run, and from one to the next; they a
 MOST_MODES, NEGLIGIBLE = 1024, 30
 NEW_MASS = 0.003  # a search that adds a lesser share, about one chain's, has found nothing
 EVEN_SHARE = 0.2  # of the draws go evenly to all modes, since mean-field masses are only bounds
+# Starts of mean field: hidden units, principal axes, random states; and later, hybrids a round.
+UNIT_STARTS, AXIS_STARTS, RANDOM_STARTS, HYBRIDS = 128, 16, 256, 2048
 ITERATIONS = 30  # of mean field; a start that has not settled by then is still a proposal
 FRINGE_SWEEPS = 100  # of Gibbs sampling, to spread the draws over their modes
 
@@ -135,7 +137,7 @@ def _pilot_ladder(machine: Machine, rng: np.random.Generator) -> Floats:
     """Values of beta whose neighbouring distributions overlap equally well."""
     visible, exponents = machine.sweep(np.zeros((CHAINS, len(machine.visible_bias))), rng, 0)
     ladder = [0.0]
-    while ladder[-1] < 1 and len(ladder) < 2000:
+    while ladder[-1] < 1 and len(ladder) < 2000:  # only the spacing of the real run is at stake
         ladder.append(next_beta(-exponents, ladder[-1], keep=0.9))
         parents = resample((ladder[-1] - ladder[-2]) * exponents[None], rng)[0]
         visible, exponents = machine.sweep(visible[parents], rng, ladder[-1])
@@ -149,10 +151,10 @@ class _Modes:
         self.machine, self.rng, units = machine, rng, len(machine.visible_bias)
         self.fields, self.bounds = np.empty((0, units)), np.empty(0)
         # Starts: single units, what hidden units detect, principal axes, and random states.
-        rows = machine.weights[rng.permutation(len(machine.weights))[:128]]
-        axes = np.linalg.svd(machine.weights, full_matrices=False)[2][:16]
+        rows = machine.weights[rng.permutation(len(machine.weights))[:UNIT_STARTS]]
+        axes = np.linalg.svd(machine.weights, full_matrices=False)[2][:AXIS_STARTS]
         patterns = np.vstack([np.eye(units), rows, axes]) > 0
-        scattered = rng.random((256, units)) < rng.random((256, 1))
+        scattered = rng.random((RANDOM_STARTS, units)) < rng.random((RANDOM_STARTS, 1))
         self.search(np.vstack([patterns, ~patterns, scattered]).astype(float))
 
     def search(self, means: Floats) -> float:
@@ -173,9 +175,9 @@ class _Modes:
 
     def exhaust(self) -> bool:
         """Search from hybrids of known modes. True once they lead to nothing new."""
-        for _ in range(6):  # six rounds of 2,048 would fill the list many times over
+        for _ in range(6):  # so many rounds would fill the list many times over
             one, other = expit(
-                self.fields[self.rng.choice(len(self.shares), (2, 2048), p=self.shares)]
+                self.fields[self.rng.choice(len(self.shares), (2, HYBRIDS), p=self.shares)]
             )
             hybrids = np.where(self.rng.random(one.shape) < 0.5, one, other)
             hybrids[::2] = np.maximum(one, other)[::2]

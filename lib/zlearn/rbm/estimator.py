@@ -23,6 +23,8 @@ from zlearn.rbm.partition import can_enumerate, log_partition
 
 EXACT_SAMPLING_TERMS = 2**26  # about a second
 LEAST_EPOCHS, LEAST_STEPS = 10, 5000  # scikit-learn's epochs; the steps a short table needs
+# The deviation of the first weights. They must start clear of the saddle point at zero.
+PCD_SPREAD, EXACT_SPREAD = 0.2, 0.5
 
 
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -127,7 +129,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         epochs = whole_number(
             "n_iter", default if self.n_iter is None else self.n_iter, least=0
         )
-        return self._train(self._initial(data, 0.2, rng), data, rng, epochs)
+        return self._train(self._initial(data, PCD_SPREAD, rng), data, rng, epochs)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One more epoch of persistent contrastive divergence, at the full rate and penalty."""
@@ -136,7 +138,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         first = not hasattr(self, "components_")
         data, rng = self._visible(X, reset=first), np.random.default_rng(self.random_state)
         return self._train(
-            self._initial(data, 0.2, rng) if first else self._machine(), data, rng
+            self._initial(data, PCD_SPREAD, rng) if first else self._machine(), data, rng
         )
 
     def transform(self, X: Any) -> Floats:
@@ -244,6 +246,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _initial(self, data: Any, spread: float, rng: np.random.Generator) -> Machine:
         """Random weights, with biases that keep the visible means near those of the data."""
         shape = whole_number("n_components", self.n_components), data.shape[1]
+        # Beyond 64 units a layer, smaller weights keep each field the same size.
         weights = rng.normal(0, spread * min(1, 8 / np.sqrt(max(shape))), shape)
         mean = (data.sum(axis=0) + 0.5) / (len(data) + 1)
         return Machine(weights, logit(mean), np.zeros(shape[0])).uncentred(mean)
@@ -277,7 +280,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _fit_exactly(self, data: Any, rng: np.random.Generator) -> Self:
         limits = whole_number("max_iter", self.max_iter), positive_number("tol", self.tol)
         starts = [
-            self._initial(data, 0.5, rng) for _ in range(whole_number("n_init", self.n_init))
+            self._initial(data, EXACT_SPREAD, rng)
+            for _ in range(whole_number("n_init", self.n_init))
         ]
         sparsity = real_number("sparsity", self.sparsity, least=0)
         machine, result = _likelihood.best_fit(starts, data, sparsity, *limits)

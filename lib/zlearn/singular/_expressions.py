@@ -64,6 +64,7 @@ def exact(name: str, values: Any) -> list[sympy.Expr]:
     """As ``expressions``, with fractions for floats, and in fewer kinds of function."""
 
     def fraction(number: sympy.Float) -> sympy.Rational:
+        # Fifteen digits in all: with any more, every float would pass for a fraction.
         near = sympy.Rational(number).limit_denominator(10**6)
         if abs(near.p) > 10**9 or sympy.Rational(near.p / near.q) != sympy.Rational(number):
             raise TypeError(

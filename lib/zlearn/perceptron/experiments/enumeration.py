@@ -105,6 +105,7 @@ class _SignedRows:
     def fit(self, students: Signs) -> NDArray[np.bool_]:
         """Whether each student fits, in exact arithmetic where float64 cannot tell."""
         fits, step = np.ones(len(students), bool), 1 + 2**20 // (len(students) + 1)
+        # Rounding moves a field of at most 127 terms, from a unit row, by less than 1e-12.
         for start in range(0, len(self.unit), step):
             fields = self.unit[start : start + step] @ students.T
             fits &= (fields > -1e-12).all(axis=0)

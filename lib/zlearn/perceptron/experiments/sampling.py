@@ -123,7 +123,7 @@ def _mixing(draws: NDArray[Any]) -> tuple[float, float]:
     if np.isinf(draws).any():
         return np.inf, 0.0
     chains, kept, components = draws.shape
-    length = kept // 8
+    length = kept // 8  # of a batch: sixteen sweeps, the least allowed, keep eight states
     draws = draws[:, -8 * length :].astype(np.float64)
     draws -= draws[0, 0].copy()
     total = draws.var(axis=(0, 1)).sum()

@@ -20,6 +20,8 @@ MOST_ALIGNED = 12.0  # then q_0 - R² is 2e-10, and further alignment is lost to
 TOLERANCE = 1e-7  # an entropy, a relative free energy or a 1 - R below this counts as zero
 _LEAST_Q = 1e-10  # keeps the logarithm of a vanishing gap finite
 _LEAST_GAP = 2e-5  # levels closer than this change -βf by less than its rounding
+# Two points this near are one solution, and two exponents m with this log ratio are one step.
+_SAME_POINT, _SAME_M = 0.01, 1e-4
 _RATE = 4  # at which m and a frozen ln β follow their gradients; affects only speed
 
 
@@ -115,16 +117,17 @@ class Ansatz:
     def has_merged(self) -> bool:
         """Whether a step has become idle, its two overlaps or two exponents being one."""
         ratios = np.diff(np.log(self.m), append=np.inf)
+        # Beside q = 1 all the levels crowd together, and a gap may be smaller in proportion.
         narrow = self.gaps[1:] < _LEAST_GAP * np.clip(30 * self.rooms[:-1], 1e-3, 1)
-        return bool(narrow.any() or (ratios < 1e-4).any())
+        return bool(narrow.any() or (ratios < _SAME_M).any())
 
     def is_near(self, other: "Ansatz | None") -> bool:
-        return other is not None and np.abs(self.point - other.point).max() < 0.01
+        return other is not None and np.abs(self.point - other.point).max() < _SAME_POINT
 
     def cooled(self, factor: float) -> tuple[Model, Floats]:
         """The model at a lower temperature, and a guess that keeps βm and β(1 - q_K)."""
         point = self.point.copy()
-        if self.spread < 1e-3 and not self.model.frozen:
+        if self.spread < 1e-3 and not self.model.frozen:  # wider states do not yet scale so
             point[1] += math.log(factor)
             point[self.steps + 2 :] -= math.log(factor)
         return replace(self.model, beta=factor * self.model.beta), point

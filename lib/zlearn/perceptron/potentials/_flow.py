@@ -48,6 +48,7 @@ def settle(
             inverse = np.linalg.inv(rate * np.eye(len(here)) - jacobian)
             if (size := np.abs(step := inverse @ here).max()) <= radius:
                 break
+            # Shorten the time step, by at least enough to matter beside the slowest mode.
             rate = max(1.5 * rate, 0.3 / np.abs(inverse).sum(axis=1).max())
         there = (tried := at(now.point + step)).push()
         surprise = there - here - jacobian @ step
@@ -62,6 +63,6 @@ def settle(
             break
         elif not fresh:
             jacobian, fresh = differenced(), True
-        elif (radius := size / 3) < 1e-6:
+        elif (radius := size / 3) < 1e-6:  # well below a nudge, so the Jacobian cannot help
             break
     return now, bool(np.abs(here).max() < min(100 * noise, 1e-3))

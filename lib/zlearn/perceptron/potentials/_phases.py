@@ -25,6 +25,9 @@ from zlearn.perceptron.potentials.saddle import Saddle
 _COLD = np.array([1e7, 1e10, 1e13])
 _STEPS_FOR_LIMIT = 6  # the error of the staircase is then below 1e-7
 _UNTRAINED = 0.0, -3.0  # an alignment and a logit q: R = 0 and q = 0.05
+_TRAINED = 4.5, 9.0  # and R = 0.9997, q = 0.9999
+# A first-order transition takes R above the first. Above the second, a phase is the high one.
+_NEAR_TRANSITION, _HIGH = 0.7, 0.97
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,11 @@ def _phases(request: Request, table: Tabulated, beta: float) -> list[Saddle]:
     saddles = list(filter(None, (_solution(request, table, a) for a in (low, high) if a)))
     if len(saddles) == 1 and request.steps and request.weights is binary and not request.m:
         # Near a first-order transition, the rival phase may exist only with broken symmetry.
-        # That takes R above 0.7, and the rival is the low phase if R is above 0.97.
         rho = saddles[0].rho
-        side = _UNTRAINED if abs(rho) > 0.97 else (math.copysign(4.5, rho), 9.0)
-        rival = glass(model, side, rho) if abs(rho) > 0.7 else None
+        side = (
+            _UNTRAINED if abs(rho) > _HIGH else (math.copysign(_TRAINED[0], rho), _TRAINED[1])
+        )
+        rival = glass(model, side, rho) if abs(rho) > _NEAR_TRANSITION else None
         if rival and (saddle := _solution(request, table, rival)):
             return sorted([*saddles, saddle], key=lambda found: abs(found.rho))
     return saddles

@@ -65,6 +65,8 @@ class Tabulated:
         with np.errstate(invalid="ignore"):
             falls = (self.least - values) / stabilities**2
         sides = falls[stabilities < 0], falls[stabilities > 0]
+        # The last two samples are at 3 and 4 times the reach. Between them a cube's ratio to
+        # λ² grows by a third, and a square's not at all.
         return any(len(side) > 1 and side[-1] > 1.15 * side[-2] > 0 for side in sides)
 
 

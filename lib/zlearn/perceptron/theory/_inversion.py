@@ -33,7 +33,7 @@ def _log_scaled(z: Complexes | Floats) -> Complexes:
 
 def _wall() -> tuple[Complexes, Complexes]:
     """Where H(z) = -1, in the gaps, and where H(z) = 1, at the zeros of Φ, in turn."""
-    phase = 1j * np.pi * np.arange(1, 44)
+    phase = 1j * np.pi * np.arange(1, 44)  # enough to pass Re z = FLAT
     z = np.sqrt(2 * phase)
     for _ in range(30):
         z = np.sqrt(2 * (_log_scaled(-z) + phase))
@@ -82,7 +82,7 @@ def log_weight(tau: Floats, b: float, c2: float, margin: float) -> Floats:
 
     # On the left the integrand varies on the scale |saddle|, and so does the contour.
     gap = _GAPS[zeros_passed] - np.maximum(saddle, 0) - np.minimum(saddle, 0) * _RAY
-    first = gap * np.minimum(1, 13 * width / np.abs(gap))
+    first = gap * np.minimum(1, 13 * width / np.abs(gap))  # by 13 widths, nothing is left
     # Into the gap, a little way up, and out along the ray in segments that double.
     ray = ((np.abs(first) * _RAY * 2.0**doublings, 16) for doublings in count())
     rows, start, total = np.arange(len(tau)), 0 * first, np.zeros(len(tau))

@@ -105,6 +105,7 @@ class Point:
 
 def _precise_margin(s: float, half_k: float) -> float:
     """The margin in 70 digits. It is of order (k - 2) s², which doubles can lose entirely."""
+    # The trapezoidal rule, fine enough for the poles of tanh and out to exp(-17²/2) = 1e-63.
     step = min(0.3, 0.12 / (half_k * math.sqrt(s)))
     with decimal.localcontext(decimal.Context(prec=70)):
         g, root, dz = decimal.Decimal(half_k), decimal.Decimal(s).sqrt(), decimal.Decimal(step)

@@ -97,7 +97,7 @@ def fit_power_law(
         early = (0.3 * span, 0.4 * span, 0.5 * span)
     skips = early if shows_theta else (0.5 * span, 0.65 * span, 0.8 * span)
     penalty = ODDS_IF_SHORT if is_cut_short else ODDS_AGAINST
-    for begin in span * np.arange(0, 0.7, 0.1):
+    for begin in span * np.arange(0, 0.7, 0.1):  # the last third or so is always fitted
         windows = [
             _window(depth, curves, begin, skip * (1 - begin / span), choices, penalty)
             for skip in skips
@@ -142,7 +142,7 @@ def _window(
     The errors of a curve accumulate like a random walk, so it is the increments that are
     fitted.
     """
-    start = min(np.searchsorted(depth, depth[0] + begin + skip), len(depth) - 6)
+    start = min(np.searchsorted(depth, depth[0] + begin + skip), len(depth) - (BINS - 1))
     begin = min(begin, depth[start] - depth[0] - skip)  # if too few levels would be left
     origins = depth[0] + np.linspace(
         EARLIEST_ORIGIN, (begin + depth[start] - depth[0]) / 2, ORIGINS

@@ -86,6 +86,7 @@ class MixtureEM:
         """
         state, log_likelihood = start.copy(), np.full(len(start), -np.inf)
         cap, active = np.full(len(start), 4.0), np.arange(len(start))
+        # In nats: small beside any difference that decides a selection.
         tolerance, used = 1e-5 + 1e-7 * self.weights.sum(), np.zeros(len(start), dtype=int)
         while active.size and used.max() < cycles:
             once, _ = self.step(state[active])

@@ -266,6 +266,7 @@ class _NormalComponents:
 
     def floor(self, statistics: Floats) -> Floats:
         size = np.maximum(statistics[..., :1], EMPTY)
+        # Any d rows lie in a plane, and as many more as set the floor may be close by chance.
         few = len(self.names) + np.maximum(np.sqrt(size.sum(axis=-2, keepdims=True)) / 2, 8)
         floor = np.where(size < few, self.raised, 1)
         return floor.max(axis=-2, keepdims=True) if self.form == "tied" else floor

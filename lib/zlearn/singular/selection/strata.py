@@ -350,7 +350,7 @@ def _generic_point(
     chart: dict[sp.Symbol, sp.Expr], fitted: dict, limits: dict, rng: np.random.Generator
 ) -> dict[sp.Symbol, sp.Rational]:
     """A rational point of the stratum near the fit, on no face and no special locus of it."""
-    for attempt in range(1000):
+    for attempt in range(1000):  # ever nearer the fit, in case the inside of the box is thin
         moved = {}
         for w, x in fitted.items():
             scale = min(max(abs(x), 1), float(limits[w][1] - limits[w][0]))

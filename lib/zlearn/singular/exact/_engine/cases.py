@@ -72,7 +72,8 @@ def settle_coefficient(germ: Germ) -> Split | None:
 def blow_up(germ: Germ) -> Split:
     """Blow up with the weights of a facet of the Newton polyhedron."""
     rows = inner_support(germ)
-    # Variables that occur linearly are better kept out, to be solved for on the charts.
+    # Variables that occur linearly are better kept out, to be solved for on the charts. So
+    # they cost an eighth more, which tilts the ray off a tie between facets.
     linear = np.max([p.degrees for p in germ.polys], axis=0) == 1
     weights = facet_weights(rows, (8 + linear).tolist())
     # Marked variables first: a later chart need only be studied where the earlier ones vanish.

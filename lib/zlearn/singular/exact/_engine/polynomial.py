@@ -1,4 +1,8 @@
-"""Immutable rational polynomials on FLINT, whose every operation is charged to the budget."""
+"""Immutable rational polynomials on FLINT, whose every operation is charged to the budget.
+
+The numbers in a charge are rough running times, in microseconds. They decide when a search
+gives up, but never what it proves.
+"""
 
 from __future__ import annotations
 

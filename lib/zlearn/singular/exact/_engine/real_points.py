@@ -53,7 +53,7 @@ def has_point(positive: Sequence[Poly], equation: Poly | None = None) -> bool | 
 def may_have_root(poly: Poly) -> bool:
     """False only if this polynomial in one variable has no real root."""
     [index] = poly.variables
-    if poly.degree % 2 or poly.degree > 40:
+    if poly.degree % 2 or poly.degree > 40:  # isolating more roots would be slow
         return True
     return len(_between_roots(_on_line(poly, {}, index))) > 1
 

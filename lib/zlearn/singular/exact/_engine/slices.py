@@ -27,7 +27,7 @@ def sliced(germ: Germ) -> Move | None:
     if any(g.degree > _HIGHEST_DEGREE or _is_crowded(g) for g in germ.generators):
         return None  # the elimination would fill in
     tangent, dropped = _Tangent(germ), list[int]()
-    patience = 3000 + 10 * term_count(germ.generators)
+    patience = 3000 + 10 * term_count(germ.generators)  # the effort that failures may waste
     for y in sorted(germ.variables & germ.small - germ.marked):
         before = tangent.effort
         if any(tangent.absorbs(y, {y, *dropped}, mixing) for mixing in (False, True)):
@@ -103,7 +103,7 @@ class _Tangent:
             return False
         basis: dict[Term, Vector] = {}
         visited, waiting = set[Term](), deque[Term]()
-        limit = self.effort + 1500 + 20 * len(left)
+        limit = self.effort + 1500 + 20 * len(left)  # giving up only forgoes a shortcut
         while left and self.effort < limit:
             # What is left first, and then the terms that its helpers brought in.
             if (term := next((t for t in left if t not in visited), None)) is None:

@@ -79,7 +79,7 @@ def _uncancelled(germ: Germ) -> Germ | None:
         return germ.but(generators=tuple(itertools.chain(*lists)))
     if all(len(g) == 1 for g in germ.generators):
         for factor, power in germ.factors:
-            if splits(factor) and len(factor) * len(germ.generators) <= 200:
+            if splits(factor) and len(factor) * len(germ.generators) <= _MOST_TO_COMBINE:
                 return germ.but(
                     generators=tuple(
                         m * g for m in monomials(factor, power) for g in germ.generators

@@ -25,6 +25,10 @@ from .series import Reader, fraction, is_arithmetic, is_atom, is_polynomial, rat
 Box = dict[sympy.Symbol, tuple[Any, Any]]
 Local = Callable[[Question, Budget], Bounds]
 _IMPROPER = "amplitude must be integrable: each power must be more than -1"
+_GRID = 64  # an irrational end is moved outwards to a fraction with this in it
+# A rational point is sought in so many tries, on a grid that is halved after each round of
+# them. Coarse grids come first, since a reader can check a simple point.
+_TRIES, _ROUND = 400, 70
 
 
 class _Plane(NamedTuple):
@@ -161,7 +165,10 @@ def least(
         if not all(end.is_finite for end in box[w]):
             raise ValueError(f"box[{w}] must be finite, since {w} is in an exponential")
         low, high = ends[w] = [sympy.exp(rate * (end - question.at[w])) for end in box[w]]
-        wider[w] = 64 / sympy.ceiling(64 / low) - 1, sympy.ceiling(64 * high) / 64 - 1
+        wider[w] = (
+            _GRID / sympy.ceiling(_GRID / low) - 1,
+            sympy.ceiling(_GRID * high) / _GRID - 1,
+        )
     moved = question._replace(
         values=values, at={**question.at, **dict.fromkeys(rates, sympy.S.Zero)}
     )
@@ -281,11 +288,13 @@ def _inside(germ: Germ, reader: Reader, box: Box, planes: list[_Plane]) -> list[
         return None
     draw, found = random.Random(0), []
     spans = [(max(box[w][0] - at, -2), min(box[w][1] - at, 2)) for w, at in reader.at.items()]
-    for attempt in range(400):
-        values, parts = [flint.fmpq(0)] * len(germ.common), 2 ** (1 + attempt // 70)
+    for attempt in range(_TRIES):
+        values, parts = [flint.fmpq(0)] * len(germ.common), 2 ** (1 + attempt // _ROUND)
         for i in sorted(reader.small - germ.small):
-            if attempt and draw.random() < 0.5 + attempt / 300:
-                low, high = spans[i] if attempt < 200 or attempt % 2 else (-3, 3)
+            # Early tries leave half the variables at the truth. Late ones also ignore the box,
+            # which a chart's coordinates need not obey.
+            if attempt and draw.random() < 0.5 + attempt / (0.75 * _TRIES):
+                low, high = spans[i] if 2 * attempt < _TRIES or attempt % 2 else (-3, 3)
                 values[i] = fraction(
                     low + (high - low) * draw.randint(0, parts) / sympy.S(parts)
                 )
@@ -297,6 +306,6 @@ def _inside(germ: Germ, reader: Reader, box: Box, planes: list[_Plane]) -> list[
                     values[i] = top.raw(*values) / (bottom.raw(*values) if bottom else 1)
                 heights = [_height(plane, values) for plane in planes]
                 found.append((sum(h < 0 for h in heights), heights.count(0), attempt, values))
-                if found[-1][:2] == (0, 0) or (attempt > 60 and min(found)[0] == 0):
+                if found[-1][:2] == (0, 0) or (attempt >= _ROUND and min(found)[0] == 0):
                     break
     return min(found)[-1] if found else None

@@ -142,6 +142,7 @@ class Density:
         size, sign = self.masses(at)
         terms = np.where(valid := size > -np.inf, sign * np.exp(size), 0)
         mass = terms.reshape(-1, terms.shape[-1]).sum(axis=0)
+        # A slow tail may hold many times the mass of its last node.
         return Total(mass, _TOLERANCE[len(self.endless)] + 20 * self.edge_share(size, valid))
 
     @np.errstate(all="ignore")

@@ -134,7 +134,7 @@ def _are_independent(
     draw, rows, size = random.Random(0), [], len(functions)
     bits = 256 + 32 * size  # nearby inputs make the matrix very ill-conditioned
     spend(size**3 / 10)
-    for k in range(3 * size + 10):
+    for k in range(3 * size + 10):  # spare draws, since some inputs are poles
         point = dict(at)
         for x in inputs:
             if x not in counts:

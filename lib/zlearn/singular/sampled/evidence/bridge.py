@@ -31,7 +31,7 @@ def bridge(particles: ParticleSet, log_z: float) -> Estimate | None:
         draws = density.draw(particles.size // 2, particles.rng)
         drawn[half] = particles.log_target(draws) - density.log_density(draws)
         own[half] -= density.log_density(particles.w[:, half])
-    for _ in range(50):
+    for _ in range(50):  # Meng and Wong's iteration, which takes few steps given any overlap.
         mistakes = np.nan_to_num(1 / (1 + np.exp([log_z - drawn, own - log_z])))
         rates = mistakes.mean(axis=1, keepdims=True) + 1e-300
         log_z += (change := math.log(rates[0, 0] / rates[1, 0]))

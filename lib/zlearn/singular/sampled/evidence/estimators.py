@@ -151,7 +151,8 @@ def _evidence_run(particles: ParticleSet, end: float, n: float | None) -> Run:
         )
     if particles.modes:
         particles.mix(thoroughness=2)
-    # Around a smooth maximum the mean log density lies at most d/2 below the top.
+    # Around a smooth maximum the mean log density lies at most d/2 below the top. A summit that
+    # is higher still, by a tenth of that and a margin for noise, is the neck of a funnel.
     typical = np.mean(particles.log_prior - end * particles.energy)
     if particles.height(summit)[0] > typical + 0.55 * d + 1.5:
         descend_neck(particles, ladder.value)

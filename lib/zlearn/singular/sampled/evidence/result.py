@@ -214,7 +214,7 @@ def least_energy(rung: Level) -> float:
 
 def _at_most(law: PowerLaw, limit: float, is_smooth: bool) -> PowerLaw:
     """A smooth energy has λ ≤ d/2. One with a kink, such as |w|, need not."""
-    lam = law.lam
+    lam = law.lam  # Four errors are noise, and 2% allows for the bias of a finite ladder.
     if lam.value - limit <= max(4 * lam.error, 0.02 * limit):
         return replace(law, lam=Estimate(min(lam.value, limit), lam.error))
     if is_smooth:

@@ -16,6 +16,9 @@ from zlearn.singular.sampled.smc.rounding import is_resolved
 
 MOST_RUNGS = 2000
 NEW_PHASE = 0.01  # The share of particles, beyond chance, below every energy of the last rung.
+# The scatter of the islands' log Z at which a slope is no longer trusted: if they mix, and if
+# they do not. Stuck ones go on only over this ratio of temperatures, which a slope needs.
+MIXED_SCATTER, STUCK_SCATTER, STUCK_RANGE = 3, 0.7, 1e7
 
 
 def temper(particles: ParticleSet, end: float) -> Iterator[Level]:
@@ -47,22 +50,21 @@ def _step(particles: ParticleSet, beta: float) -> Level:
         vars(particles).update(before)
         level = particles.advance(beta - change * (1 - share))
         lowest_weight = 1 / np.exp(change * share * (energy.min() - energy)).sum()
+        # By chance, the share below the lowest particle is about that particle's own weight.
         if np.mean(level.energy < energy.min()) < NEW_PHASE + 5 * lowest_weight:
             break
     return level
 
 
 def while_mixing(rungs: Iterable[Level]) -> Iterator[Level]:
-    """Stuck particles cannot gather at the worst singularity, so the slope drifts upwards.
-
-    The islands' log Z may scatter by 3 if they mix and 0.7 if not, and then only for the seven
-    decades that a slope needs.
-    """
+    """Stuck particles cannot gather at the worst singularity, so the slope drifts upwards."""
     kept: list[Level] = []
     for rung in rungs:
         has_mixed = is_mixed(kept)
-        is_deep = not has_mixed and rung.beta > 1e7 * kept[1].beta
-        if len(kept) > 1 and (is_deep or rung.log_z.std() > (3 if has_mixed else 0.7)):
+        is_deep = not has_mixed and rung.beta > STUCK_RANGE * kept[1].beta
+        if len(kept) > 1 and (
+            is_deep or rung.log_z.std() > (MIXED_SCATTER if has_mixed else STUCK_SCATTER)
+        ):
             return
         kept.append(rung)
         yield rung

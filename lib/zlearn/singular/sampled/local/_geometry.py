@@ -23,6 +23,7 @@ FELT = 30.0  # a direction surely counts once β K rises this much along it, wit
 UNSEEN = 0.1  # a slope or an error that moves β K by less than this does not show in a reading
 # A true curvature is the same over this many times the step, to within this share.
 LONGER_STEP, SAME_CURVATURE = 5, 0.1
+RAYS = 8  # directions in one probe of K; more cost calls, and fewer give noisy units
 
 
 class Neighbourhood:
@@ -50,7 +51,7 @@ class Neighbourhood:
         # takes a greater β to feel them, which only the Hessian's axes and ample calls afford.
         share = HIGHEST if loss.size > DENSE else np.clip(600 / loss.left, 0.03, HIGHEST)
         self.radius = (share / HIGHEST) ** (1 / (outer - inner or math.inf))
-        self.rise = probe(loss, self.radius * rays(loss, 8, rng))[0] or 1
+        self.rise = probe(loss, self.radius * rays(loss, RAYS, rng))[0] or 1
         curvatures = keep_to_basin(loss, align(loss, 1))
         self.curvatures = curvatures[curvatures > 0]
 
@@ -112,13 +113,13 @@ def find_edge(loss: CentredLoss, rng: np.random.Generator) -> tuple[float, float
 
 def choose_units(loss: CentredLoss, rng: np.random.Generator) -> tuple[float, float]:
     """Rescale the weights to put the edge at radius 1, where all take a like part in K."""
-    reserve = 0.8 * loss.left
+    reserve = 0.8 * loss.left  # for sampling
     # Each round finds the edge, and then evens the shares. A round that changes little is last.
     for rounds_left in reversed(range(6)):
         edge, inner, outer = find_edge(loss, rng)
         loss.units = unbalanced = loss.units * edge
         for _ in range(8 if rounds_left and loss.left > reserve else 0):
-            terms = probe(loss, rays(loss, 8, rng))[1]
+            terms = probe(loss, rays(loss, RAYS, rng))[1]
             shares = np.ma.masked_invalid(np.log(np.mean(terms**2, axis=0)) / 2)
             excess = (shares - np.ma.median(shares)).filled(0)
             if np.mean(excess**2) < 0.5:  # That much is chance.
@@ -131,7 +132,7 @@ def choose_units(loss: CentredLoss, rng: np.random.Generator) -> tuple[float, fl
 
 def align(loss: CentredLoss, radius: float) -> Floats:
     """Count x along the Hessian's axes. Returns their curvatures, or 0 where none is sure."""
-    if loss.noisy or loss.size > min(DENSE, loss.left / 10):
+    if loss.noisy or loss.size > min(DENSE, loss.left / 10):  # It takes 3 calls a weight.
         return np.zeros(loss.size)
     # Central differences. Their step, and so their error, is a power of the precision.
     step, eye, slope = radius * loss.epsilon**0.4, np.eye(loss.size), loss.slope * loss.units

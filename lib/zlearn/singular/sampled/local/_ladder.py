@@ -22,6 +22,9 @@ FIRST_LOOK, ROUGH = 0.025, 0.2  # that asked of a new chain, and of one that is 
 SPANS = 8  # that a warm-up and a first look take; a shorter run underrates its own error
 # Rungs of the radius. If even the narrowest reaches a lower loss, centre is no minimum.
 NARROWEST, FIRST, WIDEST = -6, -3, 24
+# The errors by which readings must differ to show a rise, and a fall. Many pairs are tried for
+# a fall, so it needs more.
+RISE, FALL = 3, 3.5
 NOT_A_MINIMUM = (
     "centre is not a minimum: loss is lower nearby."
     " Train further, or give beta and radius for a reading, which any centre has"
@@ -85,11 +88,10 @@ class Ladder:
                 for k in (2 * STRIDE, STRIDE, 0)
             ]
             rise = difference(self._checked_top().mean(), window[1].mean())
-            rises = rise.value > 3 * rise.error
+            rises = rise.value > RISE * rise.error
             limit = self._extrapolate(window, rises, is_early)
-            if (
-                limit.error <= GOAL * limit.value or rise.error < 1e-9
-            ):  # or the loss is constant
+            # Readings without any noise come from a constant loss.
+            if limit.error <= GOAL * limit.value or rise.error < 1e-9:
                 return limit
             if rises and self._go_up(GOAL):
                 continue
@@ -98,6 +100,7 @@ class Ladder:
             chain = window[np.argmax(gains)]
             # `changes` needs calls too: at a displaced centre, as many as the top chain took.
             spare = int(self.loss.left * (0.9 if near.is_stationary else 0.4))
+            # Stop once a longer run would gain little, or the noise is lost in the bias.
             if spare < len(chain.energies) / 8 or rise.error < BIAS / 4 * limit.value:
                 return limit
             chain.run(min(len(chain.energies), spare))
@@ -121,7 +124,7 @@ class Ladder:
         share, least = (GOAL, -1e-3) if self.near.is_stationary else (0.2, -0.5)
         for chain in self.chains.values():
             mean, fall = chain.mean(), difference(chain.mean(), top.mean())
-            has_fallen = fall.value > 3.5 * fall.error + share * top.level + 1e-3
+            has_fallen = fall.value > FALL * fall.error + share * top.level + 1e-3
             is_negative = (
                 mean.value + 3 * (mean.error + chain.beta * self.loss.base_error) < least
             )

@@ -22,7 +22,8 @@ MASS = 0.4  # of each auxiliary momentum, beside the chain's own mass of 1
 PERIODS = (4, 20, 100, 500, 2500)  # the mean steps between collisions with each of them
 BIAS = 0.01  # of a finite step and a short warm-up, as measured against exact readings
 BATCHES = 16  # whose means give the error of a run's mean
-BLOCK, RETRIES = 200, 20  # the steps that a blow-up undoes; how often they are tried again
+# A blow-up undoes a block of steps. It is tried again so often, with the step cut by this.
+BLOCK, RETRIES, BACK_OFF = 200, 20, 0.8
 MEMORY = 1000  # steps to see all the arms of a singularity; a larger λ averages them sooner
 
 
@@ -70,6 +71,7 @@ class LangevinChain:
     def moved(self, beta: float, radius: float) -> "LangevinChain":
         """A copy that has settled at another temperature and radius."""
         chain = copy.copy(self)
+        # Each move forgives a tenth of the caution that earlier blow-ups taught.
         chain.beta, chain.radius, chain.caution = beta, radius, min(1.1 * self.caution, 1)
         chain.curvature = (self.curvature - self.radius**-2) * beta / self.beta + radius**-2
         chain.energies = []
@@ -100,7 +102,10 @@ class LangevinChain:
             for failures in range(1, RETRIES + 1):
                 if self._attempt(min(steps - done, BLOCK)):
                     break
-                self.step, self.caution = self.step * 0.8**failures, self.caution * 0.8
+                self.step, self.caution = (
+                    self.step * BACK_OFF**failures,
+                    self.caution * BACK_OFF,
+                )
             else:
                 raise Escape("loss is not finite within radius, or falls without bound there")
         self._tune(steps, memory)

@@ -26,7 +26,7 @@ class CentredLoss:
         if not np.isfinite([*values, *self.slope]).all():
             raise ValueError("loss or its gradient is not finite at centre")
         self.noisy = values[0] != values[1]
-        if self.noisy:
+        if self.noisy:  # Every reading has β times this mean's error, so it gets many calls.
             values = np.array([self(0 * centre)[0] for _ in range(calls // 10)])
         self.base, self.jitter, self.repeats = values.mean(), values.std(), len(values)
 
@@ -62,6 +62,7 @@ class CentredLoss:
         """Refuse a gradient whose integral from the centre to x is not the loss's rise."""
         x = x if self.slope * self.units @ x >= 0 else -x  # Downhill, the rise may cancel.
         self.noisy |= not np.array_equal(self(x)[1], self(x)[1], equal_nan=True)
+        # The nodes of the midpoint rule. Minibatches need more, to average their noise.
         count = 30 + self.noisy * min(self.left // 40, 500)
         rises = np.array([self(x)[0] for _ in range(count if self.noisy else 1)])
         slopes = np.array([self(t * x)[1] @ x for t in (np.arange(count) + 0.5) / count])

@@ -173,7 +173,7 @@ def _reading(
     reach = max(radius, find_edge(loss, rng)[0]) if loss.noisy else radius  # above the noise
     loss.check_gradient(reach * rays(loss, 1, rng)[0])
     align(loss, radius)
-    chains = [
+    chains = [  # With under 4,000 calls each, they would do little but warm up.
         LangevinChain(loss, beta, radius, rng) for _ in range(np.clip(loss.left // 4000, 1, 4))
     ]
     others = [LangevinChain(loss, *at, rng) for at in [(beta / 4, radius), (beta, radius / 2)]]

@@ -2,7 +2,8 @@
 
 By moments, with heteroscedastic regression where some coordinates set the widths of others;
 by scores, minimising the Fisher divergence (Seyboldt, Carlson and Carpenter, 2026); and by
-Laplace's approximation at a mode. A poor fit costs only time. Points are columns.
+Laplace's approximation at a mode. A poor fit costs only time. The tiny numbers here are ridges,
+which keep a matrix regular when particles are copies of each other. Points are columns.
 """
 
 import math

@@ -116,6 +116,7 @@ class EnergyFunction:
         back, ahead = (self.combine(self.evaluate_near(w + k * step, w)) for k in (-1, 1))
         seen = (back - ahead) / 2
         is_clear = np.abs(seen) > 3e-6 * np.abs(back)  # Above the rounding of float32.
+        # A wrong sign, factor or term misses by more than a fifth, and a difference by less.
         is_wrong = is_clear & ~(np.abs(given - seen) < 0.2 * np.abs(seen))
         if is_wrong.sum() > max(is_clear.sum() / 2, 3):  # Kinks may spoil a few.
             raise ValueError(

@@ -146,6 +146,7 @@ class BoundedScalars(Scalars):
         self.has_two_ends = bool(np.isfinite(self.high - self.low).all())
         self.edge = np.where(np.isfinite(self.low), self.low, self.high)
         self.span = np.where(np.isfinite(self.low), 1.0, -1.0)
+        # Within 1e-12 of an end that is not 0, a distance has only four digits left.
         most = np.full(size, LOG_HUGE)
         if self.has_two_ends:
             self.span = self.high - self.low

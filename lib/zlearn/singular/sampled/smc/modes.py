@@ -47,6 +47,7 @@ def search(particles: ParticleSet, least_mass: float) -> tuple[bool, Floats]:
         draws = Mixture([peak]).draw(256, particles.rng)  # For its mass, to about a tenth.
         logs = particles.log_target(draws) - Mixture([peak]).log_density(draws) - log_z
         mass = np.mean(np.where(_is_near(peak, draws), np.exp(logs), 0.0))
+        # Half as much again allows for the noise of both that mass and the particles' share.
         if mass > least_mass + 1.5 * _is_near(peak, particles.w).mean():
             particles.modes.append(peak.centre)
     return len(particles.modes) > known, tops[:, [heights.argmax()]]
@@ -72,7 +73,7 @@ def _trial_points(particles: ParticleSet) -> tuple[Floats, Floats, Floats]:
     rng, d, best = particles.rng, len(particles.w), particles.energy.min()
     size = int(particles.size * min(d, 8, 2000 / d))  # Up to eight a particle, memory allowing.
     ray = 1e-6 * particles.w[:, :1]  # Beside the origin, where modellers put their spikes.
-    rounds = min(TRIALS_ON_A_FLOOR // (size * d) + 1, 32**d)
+    rounds = min(TRIALS_ON_A_FLOOR // (size * d) + 1, 32**d)  # No need to look 32 times finer.
     for _ in progress(range(rounds), "trial points"):
         draws = particles.first_draws[
             np.arange(d)[:, None], rng.integers(particles.size, size=(d, size))
@@ -148,6 +149,7 @@ def _ascend(particles: ParticleSet, w: Floats) -> tuple[Floats, Floats]:
         if len(history) > 1 and not (gain > 0.02).any():  # Nats, which no mass depends on.
             break
         move = lengths[choice, 0] * direction
+        # If even the shortest step failed, start again at its scale: 2⁻⁹ is about 1e-3.
         reach = np.where(choice > 0, np.abs(move).max(axis=0), 1e-3 * reach)
         turn = gradient - (gradient := slope())
         is_curved = (curve := dot(move, turn)) > 0

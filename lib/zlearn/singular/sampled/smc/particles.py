@@ -24,13 +24,12 @@ from zlearn.singular.sampled.smc.mixture import Mixture
 
 WATCHED = 512  # Particles whose memory is measured: enough to know a correlation to 0.05.
 # The rest affect only speed.
-ACCEPTANCE = 0.3  # The rate to which steps are tuned, near the optimum of a random walk.
+# The rates to which steps are tuned, near the optima of a random walk and of a trajectory.
+ACCEPTANCE, HAMILTONIAN_ACCEPTANCE = 0.3, 0.75
 LEVEL_COST, FIT_LIFE = 20, 30  # In plain steps: a typical level, and how long a fit serves.
 SLIDE = 6  # How much more work charted walks get: a slide lasts, where a jitter does not.
 LONGEST_STEP = 2.7  # Steps are varied, then cut at 1: this makes most of them whole.
-LEAST_DISCOUNT = (
-    0.02  # So the best kind of move gets at most fifty times the work of any other.
-)
+LEAST_DISCOUNT = 0.02  # So no kind of move gets over fifty times the work of another.
 WHOLE_STEPS = 0.06  # The share of steps that are whole, and so can leap between modes.
 
 
@@ -263,6 +262,7 @@ class ParticleSet:
         """The halves take turns: moved at once, each would be guided by echoes of itself."""
         steps, slot = self.steps[kind, 0], np.zeros(self.size, np.intp)
         step, moved = self._varied(np.maximum(steps[slot], 0.02)), slot[:0]
+        # A trajectory lasts about a quarter of an orbit, varied so that it cannot resonate.
         leaps = int(min(2 + self.rng.uniform(0.8, 1.6) / self.stride, 40 * self.effort))
         for i, (half, other) in enumerate([self.halves, self.halves[::-1]]):
             w, hastings = self.w.copy(), np.full(self.size, -np.inf)
@@ -281,8 +281,8 @@ class ParticleSet:
             w[:, half], hastings[half] = proposal
             moved = np.append(moved, self._accept(w, hastings))
         _retune(steps, slot, moved)
-        if kind == "hamiltonian":  # A quarter of an orbit, tuned to accept three in four.
-            self.stride *= np.exp(len(moved) / self.size - 0.75)
+        if kind == "hamiltonian":
+            self.stride *= np.exp(len(moved) / self.size - HAMILTONIAN_ACCEPTANCE)
             return 2 * leaps
         return 2 + 3 * len(self.fits[0].components) if kind == "jump" else 3
 
@@ -332,7 +332,7 @@ class ParticleSet:
         old, back[columns] = back[columns], w[columns]
         held, noise = (array[rows].take(moved, axis=1) for array in (self.parts, self.noise))
         log_det, play = leave_chart(self.model, chart, back, held, noise)
-        slack = 1e-8 * np.abs(old - w[columns]) + 10 * play
+        slack = 1e-8 * np.abs(old - w[columns]) + 10 * play  # Newton's tolerance, and rounding.
         returned = np.isfinite(log_det) & (np.abs(back[columns] - old) <= slack).all(axis=0)
         return np.where(returned, log_det, -np.inf)
 

@@ -179,7 +179,7 @@ def _descend(particles: ParticleSet, target: float, volume: float) -> None:
 
 def _next_width(particles: ParticleSet) -> float:
     """A quantile of the heights, or the next value down when most of them tie on a plateau."""
-    for _ in range(10):
+    for _ in range(10):  # Moves may yet find a way off a plateau that holds them all.
         lower = np.sort(particles.energy[particles.energy < particles.width])
         if lower.size:
             return float(lower[min(int(SURVIVAL * particles.size), lower.size - 1)])
