@@ -4,6 +4,7 @@ from scipy.linalg import block_diag
 from sklearn.datasets import load_digits
 
 from zlearn import rbm
+from zlearn.rbm import _machine, annealing
 
 
 def random_machine(rng, hidden, visible, scale):
@@ -21,6 +22,16 @@ def test_error_bars_are_the_size_of_the_errors():
     # Four standard errors for 20 standard normal scores; the error's floor lowers the spread.
     assert abs(np.mean(scores)) < 0.9
     assert 0.2 < np.std(scores) < 1.63
+
+
+def test_the_chains_alone_have_weights_whose_mean_is_z():
+    # The draws around the modes would make up for a fault here, and hide it.
+    rng = np.random.default_rng(0)
+    machine = random_machine(rng, 12, 10, 1)
+    betas = np.linspace(0, 1, 200)
+    _, log_weights = annealing._run(_machine.checked_machine(*machine), betas, rng)
+    ratios = np.exp(log_weights - rbm.log_partition(*machine))
+    assert abs(ratios.mean() - 1) < 5 * ratios.std() / np.sqrt(len(ratios)) < 0.3
 
 
 def test_a_machine_trained_on_digits():

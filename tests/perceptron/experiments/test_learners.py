@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import special, stats
+from scipy.signal import lfilter
 
 from zlearn.perceptron import (
     amp,
@@ -242,6 +243,15 @@ def test_independent_examples_converge_to_a_calibrated_mean(kind):
         excess.append(beliefs.mean @ (beliefs.mean - teacher) / 700)
         converged += beliefs.converged
     assert converged >= 6 and np.mean(excess) == pytest.approx(0, abs=0.03)
+
+
+def test_amp_recovers_the_teacher_from_correlated_columns():
+    rng, overlaps = np.random.default_rng(0), []
+    for _ in range(12):
+        teacher, noise = rng.choice([-1, 1], 201), rng.normal(size=(603, 201))
+        inputs = lfilter([1], [1, -0.5], noise)
+        overlaps.append(overlap(amp(inputs, np.sign(inputs @ teacher)).clipped, teacher))
+    assert np.mean(overlaps) > 0.85  # Without damping it swings, and gives under 0.65.
 
 
 def test_repeated_inputs_vote_if_labelled_afresh_and_count_once_if_copied():
