@@ -20,7 +20,7 @@ import zlearn
 from publishing.refresh import ROOT
 from zlearn._jit import kernel
 
-MOST_STATEMENTS = 10_600
+MOST_STATEMENTS = 10_602
 PARTS = ["perceptron", "singular", "graphical", "rbm", "display"]
 PUBLIC = {
     f"{part}.{name}": getattr(getattr(zlearn, part), name)

@@ -23,6 +23,9 @@ from zlearn.singular.sampled.smc.energy import EnergyFunction
 from zlearn.singular.sampled.smc.mixture import Mixture
 
 WATCHED = 512  # Particles whose memory is measured: enough to know a correlation to 0.05.
+# The most work on a level, as a multiple of what the energy needed to forget. With a gradient
+# it is more: one trajectory crosses a singular valley, but hardly moves along it.
+PATIENCE, HAMILTONIAN_PATIENCE = 1.5, 3
 # The rest affect only speed.
 # The rates to which steps are tuned, near the optima of a random walk and of a trajectory.
 ACCEPTANCE, HAMILTONIAN_ACCEPTANCE = 0.3, 0.75
@@ -210,7 +213,8 @@ class ParticleSet:
             if memory[0] < FORGOTTEN.energy / thoroughness:
                 if memory.max() < FORGOTTEN.slowest / thoroughness:
                     break
-                limit = min(limit, self.effort * 1.5 * max(spent, 4))  # Half as long again.
+                patience = PATIENCE if self.model.gradient is None else HAMILTONIAN_PATIENCE
+                limit = min(limit, self.effort * patience * max(spent, 4))
         self.prior.admit(self.w)
         self.plausible = min(self.plausible, self.log_prior.min() - 1)
         return Memory(float(memory[0]), float(memory[1:].max()))
